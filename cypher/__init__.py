@@ -1,0 +1,1 @@
+"""Named, parameterised Cypher queries, installed as kgx.cypher."""

@@ -1,0 +1,1 @@
+"""The graph, the kinds of result and the registry."""

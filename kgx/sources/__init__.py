@@ -1,0 +1,1 @@
+"""RDF, tables, downloads and SPARQL as batches of triples."""

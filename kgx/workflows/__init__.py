@@ -1,0 +1,1 @@
+"""What joins the other parts: enrich, the demo and the object that kgx.connect() returns."""

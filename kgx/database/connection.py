@@ -1,0 +1,204 @@
+"""A connection to Neo4j: transactions with retries, and errors that a user can act on."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self, TypeVar
+
+import neo4j
+from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
+
+from kgx.core.errors import KgxError, UsageError
+from kgx.core.progress import say
+from kgx.database.address import Address
+from kgx.database.server.local import USERNAME, LocalServer
+
+Returned = TypeVar("Returned")
+Transaction = neo4j.ManagedTransaction
+
+OLDEST_NEO4J = (5, 26)
+# A suspended client holds its locks until its transaction times out.
+WRITE_SECONDS = 120.0
+
+# Without a handler, Python prints the driver's notes on retries to standard error.
+logging.getLogger("neo4j").addHandler(logging.NullHandler())
+
+
+class DatabaseError(KgxError):
+    """Neo4j refused or was lost. `code` is its status code, if it sent one."""
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class OutOfMemoryError(DatabaseError):
+    """A transaction was too large. Neo4j calls that transient, but only a smaller one can succeed."""
+
+
+class Connection:
+    """Threads may share one. It connects, and starts the local server, on first use.
+
+    Attributes:
+        server: kgx's own server, if that is what this connects to.
+    """
+
+    def __init__(self, target: Address | LocalServer) -> None:
+        self._target = target
+        self.server = target if isinstance(target, LocalServer) else None
+        self._driver: neo4j.Driver | None = None
+        self._announced = False
+        self._opening = threading.Lock()
+
+    @property
+    def address(self) -> Address:
+        target = self._target
+        return (
+            target if isinstance(target, Address) else Address(target.uri, USERNAME, target.password, "neo4j")
+        )
+
+    @property
+    def exists(self) -> bool:
+        """False only for a local server that is yet to be created."""
+        return self.server is None or self.server.exists
+
+    def create(self) -> None:
+        """Create the local server if there is none. Only loading may: other work must not find an empty graph."""
+        if self.server:
+            self.server.start()
+
+    @property
+    def driver(self) -> neo4j.Driver:
+        with self._opening:
+            if self._driver is None:
+                self._driver = self._open()
+            return self._driver
+
+    def _open(self) -> neo4j.Driver:
+        if not self.exists:
+            raise KgxError(
+                "There is no database: NEO4J_URI is not set, and the local server has not been created. "
+                "Set NEO4J_URI and NEO4J_PASSWORD, or run `kgx load FILE` or `kgx db start`."
+            )
+        self.create()
+        address = self.address
+        try:
+            driver = neo4j.GraphDatabase.driver(
+                address.uri,
+                auth=None if address.password is None else (address.username, address.password),
+                connection_timeout=10,
+                notifications_min_severity="OFF",
+                telemetry_disabled=True,
+            )
+        except (ConfigurationError, ValueError) as error:
+            raise UsageError(
+                f"{address.uri!r} is not a Neo4j address. Write it as neo4j://host:7687."
+            ) from error
+        try:
+            with self._explained():
+                self._check_version(driver)
+        except KgxError:
+            driver.close()
+            raise
+        if not self._announced:
+            self._announced = True
+            say(f"Using {self!r}")
+        return driver
+
+    def _check_version(self, driver: neo4j.Driver) -> None:
+        try:
+            with driver.session(
+                database=self.address.database, default_access_mode=neo4j.READ_ACCESS
+            ) as session:
+                agent = session.run("RETURN 1").consume().server.agent
+        except ValueError as error:  # How the driver reports a host name that does not resolve.
+            raise neo4j.exceptions.ServiceUnavailable(str(error)) from error
+        version = agent.partition("/")[2].replace("-", ".").split(".")[:2]
+        if all(part.isdecimal() for part in version) and tuple(map(int, version)) < OLDEST_NEO4J:
+            raise KgxError(f"{self.address.uri} runs {agent}, and kgx needs Neo4j 5.26 or later.")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except AuthError as error:
+            raise DatabaseError(
+                f"{self.address.uri} refused the password of user {self.address.username!r}. "
+                "Check NEO4J_USERNAME and NEO4J_PASSWORD."
+            ) from error
+        except Neo4jError as error:
+            kind = OutOfMemoryError if _is_out_of_memory(error) else DatabaseError
+            raise kind(f"Neo4j: {error.message}", error.code or "") from error
+        except DriverError as error:
+            remedy = "Run `kgx db start`." if self.server else "Check that it is running, and NEO4J_URI."
+            cause = str(error).partition("\n")[0][:200]
+            raise DatabaseError(f"Cannot reach Neo4j at {self.address.uri} ({cause}). {remedy}") from error
+
+    @contextmanager
+    def session(self, *, write: bool = True) -> Iterator[neo4j.Session]:
+        """A driver session that sees this connection's earlier writes. Its own queries are not retried."""
+        driver = self.driver
+        with (
+            self._explained(),
+            driver.session(
+                database=self.address.database,
+                default_access_mode=neo4j.WRITE_ACCESS if write else neo4j.READ_ACCESS,
+                bookmark_manager=driver.execute_query_bookmark_manager,
+                fetch_size=-1,
+            ) as session,
+        ):
+            yield session
+
+    def transact(
+        self,
+        work: Callable[[Transaction], Returned],
+        *,
+        write: bool = True,
+        seconds: float | None = WRITE_SECONDS,
+    ) -> Returned:
+        """Run `work` in one transaction. It is retried after passing faults, even if it had in fact committed."""
+
+        @neo4j.unit_of_work(timeout=seconds, metadata={"app": "kgx"})
+        def attempt(transaction: Transaction) -> Returned:
+            try:
+                return work(transaction)
+            except Neo4jError as error:
+                if _is_out_of_memory(error):
+                    raise OutOfMemoryError(f"Neo4j: {error.message}", error.code or "") from error
+                raise
+
+        with self.session(write=write) as session:
+            return (session.execute_write if write else session.execute_read)(attempt)
+
+    def fetch(self, text: str, /, **parameters: Any) -> list[neo4j.Record]:
+        """The rows of a query that only reads."""
+        return self.transact(lambda tx: list(tx.run(text, parameters)), write=False, seconds=None)
+
+    def execute(self, text: str, /, **parameters: Any) -> list[neo4j.Record]:
+        """The rows of a short query that writes."""
+        return self.transact(lambda tx: list(tx.run(text, parameters)))
+
+    def close(self) -> None:
+        """Let go of the server, which keeps running. Further use connects again."""
+        with self._opening:
+            if self._driver:
+                self._driver.close()
+            self._driver = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        if self.server:
+            return f"the local Neo4j in {self.server.home}" + (f" ({self.server.uri})" if self.exists else "")
+        return f"Neo4j at {self.address.uri}" + (
+            f", database {self.address.database}" if self.address.database else ""
+        )
+
+
+def _is_out_of_memory(error: Neo4jError) -> bool:
+    return (error.code or "").endswith(("OutOfMemoryError", "TransactionMemoryLimit"))

@@ -1,0 +1,64 @@
+"""Fetches the server's jars into the user's cache. Neo4j is GPL software: kgx runs it, and never ships it."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from kgx.core.errors import KgxError
+from kgx.core.parallel import map_threads
+from kgx.core.progress import task
+
+NEO4J_VERSION = "5.26.30"
+_LIST = Path(__file__).with_name("jars.tsv")
+_DOWNLOADS_AT_ONCE = 8
+_ATTEMPTS = 3
+
+
+def server_jars() -> Path:
+    """The folder of the server's jars, fetched and checked on first use."""
+    listed = _LIST.read_text(encoding="utf-8")
+    folder = (
+        user_cache_path("kgx") / f"neo4j-{NEO4J_VERSION}-{hashlib.sha256(listed.encode()).hexdigest()[:8]}"
+    )
+    if not (folder / "lib").is_dir():
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "lock"):
+            if not (folder / "lib").is_dir():
+                _fetch_all([line.split("\t") for line in listed.splitlines()[1:]], folder)
+    return folder / "lib"
+
+
+def _fetch_all(jars: list[list[str]], folder: Path) -> None:
+    downloads, gathered = folder / "downloads", folder / "gathered"
+    gathered.mkdir(exist_ok=True)
+    with task(f"Downloading Neo4j {NEO4J_VERSION} (160 MB, once)", len(jars)) as bar:
+        for path in map_threads(lambda jar: _fetch(downloads, *jar), jars, threads=_DOWNLOADS_AT_ONCE):
+            shutil.copyfile(path, gathered / path.name)
+            bar.advance()
+    gathered.rename(folder / "lib")
+    shutil.rmtree(downloads)
+
+
+def _fetch(downloads: Path, group: str, name: str, version: str, classifier: str, checksum: str) -> Path:
+    from jgo.maven import MavenContext
+
+    project = MavenContext(repo_cache=downloads).project(group, name)
+    artifact = project.at_version(version).artifact(classifier=classifier)
+    path: Path = artifact.cached_path
+    problem = ""
+    for _ in range(_ATTEMPTS):
+        try:
+            if hashlib.sha256(artifact.resolve().read_bytes()).hexdigest() == checksum:
+                return Path(artifact.resolve())
+            problem = "its checksum is wrong"
+        except (OSError, RuntimeError, ValueError) as error:
+            problem = type(error).__name__
+        # jgo writes straight to the final name, so a cut-off file would pass for a whole one.
+        path.unlink(missing_ok=True)
+    raise KgxError(
+        f"Could not download {path.name} for the local Neo4j server ({problem}). "
+        "Check the network and try again, or set NEO4J_URI to use a server that you have."
+    )

@@ -1,0 +1,189 @@
+"""Creates, starts and stops a local server."""
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+from filelock import FileLock
+from platformdirs import user_data_path
+
+from kgx.core.errors import KgxError
+from kgx.core.progress import task
+from kgx.database.server.jars import server_jars
+from kgx.database.server.java import find_java
+from kgx.database.server.settings import HOST, free_ports, write_settings
+
+USERNAME = "neo4j"
+_START_SECONDS, _STOP_SECONDS = 600, 300
+_JAVA_OPTIONS = (
+    "-XX:MaxRAMPercentage=30",
+    "-XX:+UseParallelGC",
+    "-Dfile.encoding=UTF-8",
+    *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in ("java.nio", "java.io", "sun.nio.ch")),
+)
+
+
+class LocalServer:
+    """A Neo4j Community server on loopback, with all its files in `home`. It outlives the process that starts it.
+
+    Attributes:
+        lock: Held to start or stop. Hold it while the server must stay stopped; it is reentrant.
+    """
+
+    def __init__(self, home: Path) -> None:
+        self.home = home.expanduser().resolve()
+        self.lock = FileLock(self.home / "kgx.lock")
+
+    @classmethod
+    def default(cls, *, demo: bool = False) -> "LocalServer":
+        """The user's server, or the demo's, under KGX_HOME."""
+        root = Path(os.environ.get("KGX_HOME") or user_data_path("kgx"))
+        return cls(root / ("demo" if demo else "neo4j"))
+
+    @property
+    def exists(self) -> bool:
+        return (self.home / "kgx.json").exists()
+
+    @property
+    def password(self) -> str:
+        return (self.home / "password").read_text(encoding="utf-8")
+
+    @property
+    def uri(self) -> str:
+        return f"bolt://{HOST}:{self._state()['ports'][0]}"
+
+    @property
+    def browser_url(self) -> str:
+        return f"http://{HOST}:{self._state()['ports'][1]}/browser/?dbms=bolt://{USERNAME}@{HOST}:{self._state()['ports'][0]}"
+
+    @property
+    def process(self) -> psutil.Process | None:
+        """The running server. A process that merely inherited its id does not count."""
+        with suppress(psutil.Error):
+            if pid := self._state().get("pid"):
+                process = psutil.Process(pid)
+                if f"--home-dir={self.home}" in process.cmdline():
+                    return process
+        return None
+
+    def start(self) -> None:
+        """Create the server if need be, start it if it is stopped, and return once it answers."""
+        if self.process and self._state().get("ready"):
+            return
+        java = self._java()
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self.lock, task("Starting Neo4j"):
+            if not self.process:
+                self._launch(java)
+            self._await_ready()
+            self._save_state({**self._state(), "ready": True})
+
+    def stop(self) -> None:
+        if not self.exists:
+            return
+        with self.lock, task("Stopping Neo4j"):
+            if process := self.process:
+                self._save_state({**self._state(), "ready": False})
+                process.terminate()
+                deadline = time.monotonic() + _STOP_SECONDS
+                # A dying process loses its command line before it lets go of its files and ports.
+                with suppress(psutil.NoSuchProcess):
+                    while process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
+                        if time.monotonic() > deadline:
+                            raise KgxError(
+                                f"Neo4j (process {process.pid}) is still stopping. Try again shortly."
+                            )
+                        time.sleep(0.02)
+
+    def admin(self, *arguments: str, java_options: tuple[str, ...] = ()) -> str:
+        """Run `neo4j-admin` on this server's files, and return what it printed."""
+        done = subprocess.run(
+            [*self._java(), *java_options, "org.neo4j.cli.AdminTool", *arguments],
+            cwd=self.home,
+            env=self._environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            check=False,
+        )
+        if done.returncode:
+            raise KgxError(f"neo4j-admin {' '.join(arguments[:2])} failed: {_without_stack(done.stdout)}")
+        return done.stdout
+
+    def _java(self) -> list[str]:
+        class_path = os.pathsep.join(str(folder / "*") for folder in (server_jars(), self.home / "plugins"))
+        return [find_java(), *_JAVA_OPTIONS, "-cp", class_path]
+
+    def _environment(self) -> dict[str, str]:
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("NEO4J_")}
+        return inherited | {"NEO4J_HOME": str(self.home), "NEO4J_CONF": str(self.home / "conf")}
+
+    def _launch(self, java: list[str]) -> None:
+        for folder in ("conf", "import", "logs", "plugins"):
+            (self.home / folder).mkdir(exist_ok=True)
+        ports = free_ports(self._state().get("ports", [0, 0]))
+        write_settings(self.home / "conf", *ports)
+        if not self.exists:
+            self._set_password()
+        places = [f"--home-dir={self.home}", f"--config-dir={self.home / 'conf'}"]
+        with (self.home / "logs" / "console.log").open("w") as log:
+            process = subprocess.Popen(
+                [*java, "org.neo4j.server.CommunityEntryPoint", *places],
+                cwd=self.home,
+                env=self._environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self._save_state({"ports": ports, "pid": process.pid})
+
+    def _set_password(self) -> None:
+        file = self.home / "password"
+        if not file.exists() or not self.password:
+            file.touch(mode=0o600)
+            file.write_text(secrets.token_hex(16), encoding="utf-8")
+        # The @ form keeps the password out of the process list.
+        self.admin("dbms", "set-initial-password", f"@{file.name}")
+
+    def _await_ready(self) -> None:
+        import neo4j
+
+        log = self.home / "logs" / "console.log"
+        deadline = time.monotonic() + _START_SECONDS
+        while time.monotonic() < deadline:
+            time.sleep(0.05)
+            try:
+                socket.create_connection((HOST, self._state()["ports"][0]), timeout=1).close()
+                with neo4j.GraphDatabase.driver(self.uri, auth=(USERNAME, self.password)) as driver:
+                    driver.session(database="neo4j").run("RETURN 1").consume()
+                return
+            except neo4j.exceptions.AuthError as error:
+                raise KgxError(
+                    f"The local server's password was changed. Put it in {self.home / 'password'}."
+                ) from error
+            except (OSError, neo4j.exceptions.DriverError, neo4j.exceptions.Neo4jError):
+                if not self.process:
+                    said = _without_stack(log.read_text(errors="replace"))
+                    raise KgxError(f"Neo4j did not start; see {log}. {said}") from None
+        raise KgxError(f"Neo4j did not answer within {_START_SECONDS} s; see {log} and debug.log beside it.")
+
+    def _state(self) -> dict[str, Any]:
+        return json.loads((self.home / "kgx.json").read_bytes()) if self.exists else {}
+
+    def _save_state(self, state: dict[str, Any]) -> None:
+        (self.home / "kgx.new").write_text(json.dumps(state), encoding="utf-8")
+        (self.home / "kgx.new").replace(self.home / "kgx.json")
+
+
+def _without_stack(output: str) -> str:
+    """The end of what Java printed, less the frames of its stack traces."""
+    return " ".join([line for line in output.splitlines() if line[:1].strip()][-3:])[-600:]

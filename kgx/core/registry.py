@@ -26,6 +26,13 @@ class Entry:
     summary: str
 
 
+def summaries(module: str, *, decorator: str | None = None) -> dict[str, str]:
+    """The first docstring line of each public function of a kgx module, which is read and not imported."""
+    source = _PACKAGE.parent.joinpath(*module.split(".")).with_suffix(".py").read_text(encoding="utf-8")
+    above = f"@{decorator}\n" if decorator else ""
+    return dict(re.findall(rf'\n{above}def ([a-z]\w*)\((?s:(?:(?!\ndef ).)*?)"""(.*?)(?:"""|\n)', source))
+
+
 class Registry(Mapping[str, Callable[..., Any]]):
     """The functions of one folder that carry one decorator. `a-b` and `a_b` are the same name."""
 
@@ -35,11 +42,10 @@ class Registry(Mapping[str, Callable[..., Any]]):
 
     @cached_property
     def entries(self) -> dict[str, Entry]:
-        definition = re.compile(rf'\n@{self.kind}\ndef (\w+)\((?s:.*?)"""(.*?)(?:"""|\n)')
         found = {}
         for path in self._folder.rglob("*.py"):
             module = ".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts)
-            for name, summary in definition.findall(path.read_text(encoding="utf-8")):
+            for name, summary in summaries(module, decorator=self.kind).items():
                 found[name.replace("_", "-")] = Entry(module, summary)
         return dict(sorted(found.items()))
 

@@ -71,16 +71,22 @@ class Result(ABC):
 
 
 class Summary(Result):
-    """Figures, and perhaps a table, that belong to no node. `summary["stored"]` is also `.stored`."""
+    """Figures, and perhaps a table, that belong to no node. `summary["stored"]` is also `.stored`.
+
+    Attributes:
+        sections: Texts and tables by heading, which the terminal shows instead of the figures and the table.
+    """
 
     def __init__(
         self,
         summary: Mapping[str, Any] | None = None,
         table: pl.DataFrame | None = None,
         charts: Sequence[Chart] = (),
+        sections: Mapping[str, str | pl.DataFrame] | None = None,
     ) -> None:
         super().__init__(summary, charts)
         self._table = pl.DataFrame() if table is None else table
+        self.sections = dict(sections or {})
 
     def head(self, count: int | None) -> pl.DataFrame:
         return self._table[:count]

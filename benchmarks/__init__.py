@@ -1,0 +1,1 @@
+"""kgx beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,84 @@
+"""What every benchmark uses.
+
+A benchmark is a function marked `@benchmark` in any module of this folder. It yields a `Comparison` for each
+race against a peer, and a `Figure` for each measurement that has none.
+"""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+Returned = TypeVar("Returned")
+
+DATA = Path(os.environ.get("KGX_BENCHMARK_DATA") or Path(__file__).parents[2] / "shared" / "data")
+# Peers' environments and jars, and generated inputs.
+PEERS = Path(__file__).parent / ".peers"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One job done by kgx and by a peer. `target` is the wanted ratio; `quality` shows that both did it as well."""
+
+    job: str
+    peer: str
+    seconds: float
+    peer_seconds: float
+    target: float | None = None
+    quality: str = ""
+
+    @property
+    def ratio(self) -> float:
+        return self.peer_seconds / self.seconds
+
+
+@dataclass(frozen=True)
+class Figure:
+    job: str
+    value: str
+    target: str = ""
+
+
+Job = Callable[[], Iterator[Comparison | Figure]]
+
+
+def benchmark(job: Job) -> Job:
+    """Mark a benchmark that runs by default."""
+    job.is_slow = False
+    return job
+
+
+def slow_benchmark(job: Job) -> Job:
+    """Mark a benchmark that runs only when named."""
+    job.is_slow = True
+    return job
+
+
+def timed(work: Callable[[], Returned], *, repeat: int = 1, warm: bool = False) -> tuple[float, Returned]:
+    """The best time of `repeat` calls, after an untimed one if `warm`, and what the last one returned."""
+    if warm:
+        work()
+    times = []
+    for _ in range(repeat):
+        started = time.perf_counter()
+        returned = work()
+        times.append(time.perf_counter() - started)
+    return min(times), returned
+
+
+def run_measured(*arguments: object) -> tuple[float, float, str]:
+    """Run Python with these arguments, and return its seconds, its peak memory in GB and its output."""
+    started = time.perf_counter()
+    with subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True
+    ) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{arguments} failed")
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return time.perf_counter() - started, peak_bytes / 1e9, output

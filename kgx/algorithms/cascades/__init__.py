@@ -1,0 +1,1 @@
+"""How things spread through a graph, and from where they spread furthest."""

@@ -1,0 +1,1 @@
+"""Groups of nodes, and how good they are."""

@@ -1,0 +1,63 @@
+"""What numba kernels share: their decorators, random numbers and bit counts.
+
+Random numbers are splitmix64. Its state is one word that the caller keeps, so a piece of work that starts
+from `stream(seed, piece)` gives the same result on any thread.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+ZERO, ONE = np.uint64(0), np.uint64(1)
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, keep the code on disk, and run without the GIL."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile into the calling kernel, which spares counting the references of array arguments."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+
+
+@kernel
+def mix(word: np.uint64) -> np.uint64:
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@kernel
+def stream(seed: int, piece: int) -> np.uint64:
+    """The first state for one piece of a seeded job."""
+    return mix(mix(np.uint64(seed) + _STEP) + np.uint64(piece) * _STEP)
+
+
+@kernel
+def next_word(state: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """The next state, and 64 random bits."""
+    state += _STEP
+    return state, mix(state)
+
+
+@kernel
+def next_uniform(state: np.uint64) -> tuple[np.uint64, float]:
+    """The next state, and a number above 0 and below 1."""
+    state, word = next_word(state)
+    return state, (float(np.int64(word >> np.uint64(12))) + 0.5) * 2.0**-52
+
+
+def _count_bits(context: Any, word: Any) -> Any:
+    return numba.int64(numba.uint64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
+
+
+count_bits: Callable[[np.uint64], int] = intrinsic(_count_bits)
+lowest_bit: Callable[[np.uint64], int] = trailing_zeros

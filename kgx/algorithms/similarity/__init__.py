@@ -1,0 +1,1 @@
+"""The closest other nodes of each node."""

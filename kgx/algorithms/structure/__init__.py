@@ -1,0 +1,1 @@
+"""Components, cores, triangles, weak spots and paths."""

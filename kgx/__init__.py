@@ -20,15 +20,21 @@ __all__ = ["KgxError", "UsageError"]
 _MODULES = {
     "Database": "kgx.workflows.database",
     "Graph": "kgx.core.graph",
+    "as_graph": "kgx.core.convert",
     "connect": "kgx.workflows.database",
     "demo": "kgx.workflows.demo",
+    "evaluate": "kgx.models.evaluate",
     "load_model": "kgx.models.saving",
     "plot": "kgx.report.plots",
+    "predict": "kgx.models.predict",
     "read_graph": "kgx.sources.read_graph",
     "run": "kgx.workflows.compute",
     "save": "kgx.report.files",
     "train": "kgx.workflows.compute",
-}
+} | dict.fromkeys(
+    ("configuration_model", "erdos_renyi", "ring_lattice", "watts_strogatz"),
+    "kgx.algorithms.statistics.generators",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -3,15 +3,16 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
+from importlib import import_module
+from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kgx.core.errors import KgxError, unknown
-from kgx.core.names import NameIndex, display_names
+from kgx.core.names import NameIndex, display_names, term_name
 from kgx.core.properties import Properties
 from kgx.core.selection import Selection
 
@@ -48,6 +49,7 @@ class Graph:
         split: For a given split, TRAIN, VALID or TEST for each relationship.
         iris: The IRI behind each label, type and property name that came from RDF.
         selection: How the graph was chosen.
+        database_id: The database that it was projected from, to which the ids in `nodes` belong.
     """
 
     nodes: pl.DataFrame
@@ -62,6 +64,7 @@ class Graph:
     split: NDArray[np.int8] | None = None
     iris: Mapping[str, str] = field(default_factory=dict)
     selection: Selection = Selection()
+    database_id: str | None = None
 
     @classmethod
     def build(
@@ -79,23 +82,7 @@ class Graph:
         types = np.zeros(len(sources), np.int32) if types is None else types
         given = cls(nodes, sources, targets, types, tuple(type_names), **fields)  # type: ignore[arg-type]
 
-        node_order = nodes["key"].arg_sort().to_numpy()
-        type_order = sorted(np.flatnonzero(np.bincount(types)), key=lambda each: type_names[each])
-        rows = _inverse(node_order, len(nodes))
-        columns = [
-            rows[sources],
-            _inverse(np.array(type_order, np.int32), len(type_names))[types],
-            rows[targets],
-        ]
-        return replace(
-            given,
-            nodes=nodes[node_order],
-            node_properties=given.node_properties.take(node_order),
-            sources=columns[0],
-            types=columns[1],
-            targets=columns[2],
-            type_names=tuple(type_names[each] for each in type_order),
-        )._with_relationships(_sort_order(columns, given.weights))
+        return given.sorted()
 
     @classmethod
     def from_triples(
@@ -184,13 +171,7 @@ class Graph:
 
     def term_name(self, text: str, known: Iterable[str], what: str) -> str:
         """Find one of the `known` labels, types or properties by its name, its IRI or in another case."""
-        known = list(known)
-        if text in known:
-            return text
-        matches = [name for name in known if self.iris.get(name) == text or name.lower() == text.lower()]
-        if len(matches) != 1:
-            raise KgxError(unknown(what, text, known))
-        return matches[0]
+        return term_name(text, list(known), what, self.iris)
 
     def type_index(self, text: str) -> int:
         return self.type_names.index(self.term_name(text, self.type_names, "relationship type"))
@@ -222,6 +203,40 @@ class Graph:
         relations = pl.Series(self.type_names, dtype=pl.String).gather(self.types)
         ends = self.keys.gather(self.sources), self.keys.gather(self.targets)
         return pl.DataFrame({"head": ends[0], "relation": relations, "tail": ends[1]})
+
+    def sorted(self) -> "Graph":
+        """Restore the order of nodes, types and relationships after a change, and drop the unused types."""
+        node_order = _key_order(self.keys)
+        type_order = sorted(np.flatnonzero(np.bincount(self.types)), key=self.type_names.__getitem__)
+        rows = _inverse(node_order, self.node_count)
+        renumbered = replace(
+            self,
+            nodes=self.nodes[node_order],
+            node_properties=self.node_properties.take(node_order),
+            sources=rows[self.sources],
+            types=_inverse(np.array(type_order, np.int32), len(self.type_names))[self.types],
+            targets=rows[self.targets],
+            type_names=tuple(self.type_names[each] for each in type_order),
+        )
+        return renumbered._with_sorted_relationships()
+
+    def _with_sorted_relationships(self) -> "Graph":
+        node_bits, type_bits = self.node_count.bit_length(), len(self.type_names).bit_length()
+        columns = [self.sources, self.types, self.targets]
+        if self.weights is not None or self.split is not None or 2 * node_bits + type_bits > 63:
+            return self._with_relationships(_sort_order(columns, self.weights))
+        # Sorting packed values is ten times as fast as finding their order, which only properties need.
+        packed = (self.sources.astype(np.int64) << type_bits | self.types) << node_bits | self.targets
+        packed.sort()
+        return replace(
+            self,
+            sources=(packed >> node_bits + type_bits).astype(np.int32),
+            types=(packed >> node_bits & (1 << type_bits) - 1).astype(np.int32),
+            targets=(packed & (1 << node_bits) - 1).astype(np.int32),
+            relationship_properties=self.relationship_properties.take(
+                cache(lambda: _sort_order(columns, None))
+            ),
+        )
 
     def _with_relationships(self, rows: NDArray[np.integer]) -> "Graph":
         return replace(
@@ -284,6 +299,29 @@ class Graph:
         pairs = zip(self.sources.tolist(), self.targets.tolist(), strict=True)
         return igraph.Graph(self.node_count, pairs, directed=self.directed)
 
+    def to_igraph(self) -> "igraph.Graph":
+        """A copy with keys, labels, types and properties as attributes."""
+        return _convert().to_igraph(self)
+
+    def to_networkx(self) -> Any:
+        return _convert().to_networkx(self)
+
+    def to_pyg(self, *, hetero: bool = False, features: Sequence[str] = ()) -> Any:
+        return _convert().to_pyg(self, hetero=hetero, features=features)
+
+    def to_rdflib(self) -> Any:
+        return _convert().to_rdflib(self)
+
+    def to_py2neo(self) -> Any:
+        return _convert().to_py2neo(self)
+
+    def to_polars(self) -> Any:
+        """A table of the nodes and one of the relationships."""
+        return _convert().to_polars(self)
+
+    def to_pandas(self) -> Any:
+        return _convert().to_pandas(self)
+
     def __eq__(self, other: object) -> bool:
         """Whether keys, titles, labels, relationships, weights and direction are the same."""
         if not isinstance(other, Graph):
@@ -300,6 +338,17 @@ class Graph:
 
     def _repr_html_(self) -> str:
         return f"<p>{self!r}</p>{self.triples()._repr_html_()}"
+
+
+def _convert() -> Any:
+    # That module imports this one.
+    return import_module("kgx.core.convert")
+
+
+def _key_order(keys: pl.Series) -> NDArray[np.integer]:
+    # Polars compares the first bytes of texts quickly, and those are alike in most IRIs.
+    shared = commonprefix([keys.min() or "", keys.max() or ""])  # type: ignore[type-var]
+    return keys.str.slice(len(shared)).arg_sort().to_numpy()
 
 
 def positions(values: pl.Series, among: pl.Series) -> Indices:

@@ -1,11 +1,12 @@
 """Display names, and finding nodes by them."""
 
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from urllib.parse import unquote
 
 import polars as pl
 
-from kgx.core.errors import KgxError, listing
+from kgx.core.errors import KgxError, listing, unknown
 
 # The first of these that a node has is its name.
 NAME_PROPERTIES = ("label", "name", "title", "prefLabel")
@@ -40,6 +41,16 @@ def folded(texts: pl.Series) -> pl.Series:
     plain = {"ß": "ss", "ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i", "\u2019": "'"}
     bare = texts.str.normalize("NFKD").str.replace_all(r"\p{Mn}", "").str.to_lowercase()
     return bare.str.replace_many(plain).str.replace_all(r"[\s_]+", " ").str.strip_chars()
+
+
+def term_name(text: str, known: Collection[str], what: str, iris: Mapping[str, str]) -> str:
+    """Find one of the `known` labels, types or properties by its name, its IRI or in another case."""
+    if text in known:
+        return text
+    matches = [name for name in known if iris.get(name) == text or name.lower() == text.lower()]
+    if len(matches) != 1:
+        raise KgxError(unknown(what, text, known))
+    return matches[0]
 
 
 class NameIndex:

@@ -10,6 +10,11 @@ from numpy.typing import NDArray
 from kgx.core.errors import KgxError, unknown
 
 
+def taken(column: pl.Series, rows: NDArray[np.integer]) -> pl.Series:
+    """The values in these rows, and null for a row of -1."""
+    return column.gather(pl.Series(rows, dtype=pl.Int64).replace(-1, None))
+
+
 class Properties(Mapping[str, pl.Series]):
     """Property name -> one value per node or relationship, in the graph's order; null where absent."""
 
@@ -43,11 +48,9 @@ class Properties(Mapping[str, pl.Series]):
     def __len__(self) -> int:
         return len(self._names)
 
-    def take(self, rows: NDArray[np.integer]) -> "Properties":
-        """The same properties for these rows. A row of -1 has none."""
-        return Properties(
-            self.keys, lambda name: self[name].gather(pl.Series(rows, dtype=pl.Int64).replace(-1, None))
-        )
+    def take(self, rows: NDArray[np.integer] | Callable[[], NDArray[np.integer]]) -> "Properties":
+        """The same properties for these rows, which may be worked out on need. A row of -1 has none."""
+        return Properties(self.keys, lambda name: taken(self[name], rows() if callable(rows) else rows))
 
     def with_table(self, table: pl.DataFrame) -> "Properties":
         """These properties and the table's columns, which win."""

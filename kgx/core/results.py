@@ -1,7 +1,7 @@
 """The kinds of result. They hold tables and figures; other layers save, plot and write them back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -97,8 +97,16 @@ class Summary(Result):
         except KeyError:
             raise AttributeError(name) from None
 
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        """The table as a dictionary for each row, as `--json` gives it."""
+        return self._table.to_dicts()
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.rows)
+
     def __getitem__(self, name: str) -> Any:
-        return self.summary[name]
+        return self.rows if name == "rows" else self.summary[name]
 
 
 class Values(Result):

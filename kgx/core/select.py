@@ -29,17 +29,40 @@ def refine(graph: Graph, selection: Selection) -> Graph:
         raise KgxError("The selection is empty. Check its labels, types and query, or load data first.")
     if selection.types and not graph.relationship_count:
         raise KgxError("The selection has no relationships. Select the labels of both their ends.")
+    if selection.key not in (None, "uri"):
+        values = graph.node_properties[
+            graph.term_name(str(selection.key), graph.node_properties, "node property")
+        ]
+        graph = replace(
+            graph, nodes=graph.nodes.with_columns(key=keys_from(values, graph.nodes["labels"]))
+        ).sorted()
     if selection.weight:
         name = graph.term_name(selection.weight, graph.relationship_properties, "relationship property")
-        graph = replace(
-            graph, weights=graph.relationship_properties.numbers(name, owners="relationships", low=0)
-        )
+        weights = graph.relationship_properties.numbers(name, owners="relationships", low=0)
+        graph = replace(graph, weights=weights).sorted()
+        selection = replace(selection, weight=name)
     added = [_value_links(graph, name) for name in dict.fromkeys(selection.value_nodes)]
     if selection.class_links:
         added.append(_class_links(graph))
     if added:
         graph = _with_links(graph, pl.concat(added))
+    if selection.metapath:
+        from kgx.core.metapath import project_metapath
+
+        graph = project_metapath(graph, selection.metapath)
     return replace(graph, directed=graph.directed and not selection.undirected, selection=selection)
+
+
+def keys_from(values: pl.Series, labels: pl.Series) -> pl.Series:
+    """A property's values as keys. If they repeat across labels, each key is `Label:value`."""
+    if values.dtype.is_nested() or values.null_count():
+        raise KgxError(f"{values.name!r} cannot be the key: every selected node needs a single value for it.")
+    keys = values.cast(pl.String)
+    if keys.is_duplicated().any():
+        keys = labels.list.filter(~pl.element().is_in(STORAGE_LABELS)).list.join(":") + ":" + keys
+    if len(repeated := keys.filter(keys.is_duplicated())):
+        raise KgxError(f"{values.name!r} cannot be the key: several selected nodes are {repeated[0]!r}.")
+    return keys
 
 
 def _class_links(graph: Graph) -> pl.DataFrame:
@@ -89,6 +112,7 @@ def _with_links(graph: Graph, links: pl.DataFrame) -> Graph:
         ),
         directed=graph.directed,
         iris=graph.iris,
+        database_id=graph.database_id,
     )
 
 

@@ -23,6 +23,7 @@ class Selection:
         key: The node property that identifies nodes, instead of `uri` or a uniqueness constraint.
         class_links: Make each label a node, linked from its members by `type`.
         value_nodes: Make each value of this node property a node, linked from those that hold it.
+        metapath: Join the nodes that this pattern joins, such as Person-Film-Person, weighted by path count.
     """
 
     labels: Annotated[Sequence[str], Flag("--label")] = ()
@@ -36,3 +37,8 @@ class Selection:
     key: str | None = None
     class_links: bool = False
     value_nodes: Sequence[str] = ()
+    metapath: str | None = None
+
+    @property
+    def adds_nodes(self) -> bool:
+        return self.class_links or bool(self.value_nodes)

@@ -1,0 +1,1 @@
+"""Reading a part of the database as a Graph."""

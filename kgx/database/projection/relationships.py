@@ -1,0 +1,125 @@
+"""Reads the relationships among some nodes, packed into one integer each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import neo4j
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from kgx.core.properties import Properties
+from kgx.database.connection import Connection
+from kgx.database.projection.nodes import is_users_property, joined
+from kgx.database.projection.scan import Ids, as_ids, rows_of, scan
+from kgx.database.quoting import quote
+from kgx.database.values import property_column
+
+_TARGET_BITS = 40
+_PACKED = f"(i - $first) * {2**_TARGET_BITS} + id(m)"
+_PROPERTY_SPAN = 5_000
+ENDS = ("source", "type", "target")
+
+
+@dataclass(frozen=True)
+class RelationshipScan:
+    """The relationships that leave the nodes with the sorted `ids`.
+
+    Attributes:
+        types: The types to read; none means all.
+        derived_types: Types whose derived relationships are left out.
+    """
+
+    db: Connection
+    ids: Ids
+    types: Sequence[str] = ()
+    exclude_types: Sequence[str] = ()
+    derived_types: Sequence[str] = ()
+
+    @cached_property
+    def _match(self) -> str:
+        types = f":{'|'.join(map(quote, self.types))}" if self.types else ""
+        conditions = [f"NOT r:{quote(name)}" for name in self.exclude_types]
+        conditions += [f"NOT (r:{quote(name)} AND r.kgx_derived IS NOT NULL)" for name in self.derived_types]
+        return f"MATCH (n)-[r{types}]->(m)" + (f" WHERE {' AND '.join(conditions)}" if conditions else "")
+
+    def among_nodes(self) -> tuple[Ids, Ids, NDArray[np.int32], list[str]]:
+        """Sources and targets as rows of `ids`, types, and type names, of those that end in `ids` too."""
+        numbers: dict[str, int] = {}
+        sources, targets, types = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
+        for names, counts, (starts, ends) in scan(
+            self.db, self.ids, f"{self._match} RETURN type(r), collect({_PACKED})", _unpack
+        ):
+            types.append(
+                np.repeat(
+                    np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32), counts
+                )
+            )
+            sources.append(starts)
+            targets.append(ends)
+        source_rows, target_rows = (rows_of(np.concatenate(ends), self.ids) for ends in (sources, targets))
+        inside = slice(None) if target_rows.min(initial=0) >= 0 else target_rows >= 0
+        return source_rows[inside], target_rows[inside], np.concatenate(types)[inside], list(numbers)
+
+    def with_ids(self, name: str | None = None) -> pl.DataFrame:
+        """The `source` id, `type`, `target` id and `id` of each, and the `value` of a property."""
+
+        def read(rows: list[neo4j.Record], first: int) -> tuple[pl.DataFrame, pl.Series]:
+            names, counts, (starts, ends) = _unpack(rows, first)
+            values = [value for row in rows for value in row[3]]
+            links = {
+                "source": starts,
+                "type": pl.Series(names, dtype=pl.String).gather(np.repeat(np.arange(len(names)), counts)),
+                "target": ends,
+                "id": as_ids([each for row in rows for each in row[2]]),
+                "filled": pl.Series([each for row in rows for each in row[4]], dtype=pl.Boolean),
+            }
+            return pl.DataFrame(links), property_column(values)
+
+        text = (
+            f"{self._match} WITH r, {_PACKED} AS packed, r[$name] AS value "
+            "RETURN type(r), collect(packed), collect(id(r)), collect(value), collect(value IS NOT NULL)"
+        )
+        parts = [
+            read([], 0),
+            *scan(self.db, self.ids, text, read, {"name": name or "kgx_none"}, _PROPERTY_SPAN),
+        ]
+        links = pl.concat([links for links, _ in parts])
+        places = links.select(
+            pl.when("filled").then(pl.col("filled").cum_sum().cast(pl.Int64) - 1)
+        ).to_series()
+        return links.drop("filled").with_columns(value=joined([values for _, values in parts]).gather(places))
+
+    def properties(
+        self, sources: Ids, targets: Ids, types: NDArray[np.int32], type_names: list[str]
+    ) -> Properties:
+        """The properties of what `among_nodes` returned."""
+
+        def names() -> set[str]:
+            text = f"{self._match} WITH DISTINCT keys(r) AS names UNWIND names AS name RETURN DISTINCT name"
+            parts = scan(self.db, self.ids, text, lambda rows, _: rows)
+            return {row[0] for rows in parts for row in rows if is_users_property(row[0])}
+
+        def read(name: str) -> pl.Series:
+            named_types = pl.Series(type_names, dtype=pl.String).gather(types)
+            wanted = pl.DataFrame(
+                {"source": self.ids[sources], "type": named_types, "target": self.ids[targets]}
+            )
+            return matched(wanted, self.with_ids(name).sort("id"))["value"]
+
+        return Properties(names, read)
+
+
+def matched(wanted: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
+    """For each wanted relationship, the stored one with the same ends and type. Parallel ones pair off in order."""
+    ordinal = pl.int_range(pl.len()).over(ENDS).alias("ordinal")
+    return wanted.with_columns(ordinal).join(
+        stored.with_columns(ordinal), on=[*ENDS, "ordinal"], how="left", maintain_order="left"
+    )
+
+
+def _unpack(rows: list[neo4j.Record], first: int) -> tuple[list[str], NDArray[np.int64], tuple[Ids, Ids]]:
+    packed = np.concatenate([np.zeros(0, np.int64), *(as_ids(row[1]) for row in rows)])
+    ends = (packed >> _TARGET_BITS) + first, packed & (2**_TARGET_BITS - 1)
+    return [row[0] for row in rows], as_ids([len(row[1]) for row in rows]), ends

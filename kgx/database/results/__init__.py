@@ -1,0 +1,1 @@
+"""Writing results back, recording their runs, and dropping them."""

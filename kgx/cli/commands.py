@@ -170,7 +170,7 @@ def registered_command(name: str, function: Callable[..., Result], *, saves: boo
         if graph and not given(WRITING) and "seeds_cypher" not in options:
             return call_and_save(function, graph, **options)
         with _connect(given) as db:
-            chosen = {"graph": graph} if graph else given(GRAPH)
-            return (db.train if saves else db.run)(name, **chosen, **given(WRITING), **options)  # type: ignore[no-any-return]
+            chosen = {} if graph else given(GRAPH)
+            return (db.train if saves else db.run)(name, graph, **chosen, **given(WRITING), **options)  # type: ignore[no-any-return]
 
     return _command(name, function, sections, act)

@@ -19,12 +19,14 @@ class Writing:
         write: Store the result in Neo4j as this property, or pairs as this relationship type.
         replace: Overwrite a property that kgx did not write.
         fresh: Start afresh, not from the communities that the property holds.
+        index: Create the range or vector index that fits.
         index_types: Index the vectors of relationships of these types.
     """
 
     write: str | None = None
     replace: bool = False
     fresh: bool = False
+    index: bool = True
     index_types: Annotated[Sequence[str], Flag("--index-type")] = ()
     dry_run: bool = False
 

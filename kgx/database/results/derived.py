@@ -1,0 +1,58 @@
+"""Pairs as derived relationships. Each bears the id of its run in `kgx_derived`."""
+
+import polars as pl
+
+from kgx.core.parallel import spans
+from kgx.core.progress import task
+from kgx.database.connection import Connection, Transaction
+from kgx.database.lease import Lease
+from kgx.database.projection.scan import matching_ids
+from kgx.database.quoting import quote
+from kgx.database.results.batches import ROWS_AT_ONCE, in_batches
+from kgx.database.results.records import RunRecord
+
+
+def count_users_relationships(db: Connection, name: str) -> int:
+    return int(db.fetch(f"MATCH ()-[r:{quote(name)}]->() WHERE r.kgx_derived IS NULL RETURN count(r)")[0][0])
+
+
+def create_derived(
+    held: Lease, run: RunRecord, heads: pl.Series, tails: pl.Series, values: pl.DataFrame
+) -> int:
+    """Create a relationship for each pair of node ids, and return how many there are."""
+    properties = "".join(
+        f", {quote(name)}: $values[{number}][i]" for number, name in enumerate(values.columns)
+    )
+    text = (
+        "UNWIND range(0, size($heads) - 1) AS i MATCH (a) WHERE id(a) = $heads[i] MATCH (b) WHERE id(b) = $tails[i] "
+        f"CREATE (a)-[:{quote(run.property)} {{kgx_derived: $run{properties}}}]->(b) RETURN count(*)"
+    )
+    created = 0
+    # One writer: pairs share their nodes, so two would deadlock.
+    with task(f"Writing {run.property}", len(heads)) as bar:
+        for start, stop in spans(len(heads), ROWS_AT_ONCE):
+            parameters = {
+                "run": run.id,
+                "heads": heads[start:stop].to_list(),
+                "tails": tails[start:stop].to_list(),
+                "values": [column.to_list() for column in values[start:stop]],
+            }
+
+            def create(tx: Transaction, parameters: dict[str, object] = parameters) -> int:
+                return int(tx.run(text, parameters).single(strict=True)[0])
+
+            created += held.write(create)
+            bar.advance(stop - start)
+    return created
+
+
+def delete_derived(held: Lease, run: RunRecord) -> None:
+    ids = matching_ids(held.db, f"MATCH ()-[n:{quote(run.property)} {{kgx_derived: $run}}]->()", run=run.id)
+    text = "UNWIND $ids AS id MATCH ()-[r]->() WHERE id(r) = id AND r.kgx_derived = $run DELETE r"
+    in_batches(
+        held,
+        f"Removing {run.property}",
+        len(ids),
+        lambda tx, rows: tx.run(text, ids=ids[rows].tolist(), run=run.id).consume(),
+        threads=1,
+    )

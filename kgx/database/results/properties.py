@@ -1,0 +1,110 @@
+"""Sets, finds and removes properties of nodes or relationships, by id."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from kgx.database.connection import Connection, Transaction
+from kgx.database.lease import Lease
+from kgx.database.projection.identity import Identity
+from kgx.database.projection.scan import matching_ids
+from kgx.database.quoting import quote
+from kgx.database.results.batches import ROWS_AT_ONCE, Rows, RowsChangedError, in_batches
+from kgx.database.results.records import Holder, Ids
+
+_PATTERNS: dict[Holder, str] = {"nodes": "(n)", "relationships": "()-[n]->()"}
+_NUMBERS_AT_ONCE = 250_000
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Values for nodes or for relationships.
+
+    Attributes:
+        places: The `id` and `check` of each, sorted by id.
+        values: A column for each property. A null removes it.
+    """
+
+    holder: Holder
+    identity: Identity
+    places: pl.DataFrame
+    values: pl.DataFrame
+
+    @classmethod
+    def of(
+        cls, holder: Holder, identity: Identity, places: pl.DataFrame, values: pl.DataFrame
+    ) -> "Assignment":
+        """Leave out what has no id. Writing in the order of ids keeps the store's pages warm."""
+        rows = places.with_row_index("row").drop_nulls("id").sort("id")["row"]
+        return cls(holder, identity, places[rows], values[rows])
+
+    @property
+    def ids(self) -> Ids:
+        return self.places["id"].to_numpy()
+
+
+def _by_id(holder: Holder) -> str:
+    return f"UNWIND range(0, size($ids) - 1) AS i MATCH {_PATTERNS[holder]} WHERE id(n) = $ids[i]"
+
+
+def assign(held: Lease, assignment: Assignment) -> Ids:
+    """Set the values where the check still holds, and return the ids written."""
+    identity, values, ids = assignment.identity, assignment.values, assignment.ids
+    setter = "setNodeVectorProperty" if assignment.holder == "nodes" else "setRelationshipVectorProperty"
+    # The procedure stores 32-bit numbers, which SET cannot.
+    clauses = [
+        f"WITH n, i CALL db.create.{setter}(n, $names[{number}], $values{number}[i])"
+        if column.dtype == pl.Array
+        else f"SET n.{quote(column.name)} = $values{number}[i]"
+        for number, column in enumerate(values)
+    ]
+    text = (
+        f"{_by_id(assignment.holder)} {' '.join(clauses)} RETURN collect(i), collect({identity.expression})"
+    )
+
+    def write(tx: Transaction, rows: Rows) -> None:
+        columns = {f"values{number}": _as_list(column) for number, column in enumerate(values[rows])}
+        parameters = identity.parameters | columns | {"ids": ids[rows].tolist(), "names": values.columns}
+        found, checks = tx.run(text, parameters).single(strict=True)
+        expected = assignment.places["check"].gather(rows).to_list()
+        # Comparing here costs less than sending the checks, and the nodes are locked until the commit.
+        if checks != expected:
+            same = [
+                i
+                for i, now in zip(found, checks, strict=True)
+                if identity.comparable(now) == identity.comparable(expected[i])
+            ]
+            if len(same) < len(rows):
+                raise RowsChangedError(rows[sorted(same)])
+
+    width = sum(kind.size if isinstance(kind, pl.Array) else 1 for kind in values.dtypes)
+    size = min(ROWS_AT_ONCE, max(1, _NUMBERS_AT_ONCE // width))
+    return ids[in_batches(held, f"Writing {values.columns[0]} to {assignment.holder}", len(ids), write, size)]
+
+
+def _as_list(column: pl.Series) -> list[object]:
+    return column.to_numpy().tolist() if column.dtype == pl.Array else column.to_list()  # type: ignore[no-any-return]
+
+
+def remove(held: Lease, holder: Holder, ids: Ids, names: Sequence[str]) -> None:
+    if names:
+        text = f"{_by_id(holder)} REMOVE {', '.join(f'n.{quote(name)}' for name in names)}"
+        in_batches(
+            held,
+            f"Removing {names[0]}",
+            len(ids),
+            lambda tx, rows: tx.run(text, ids=ids[rows].tolist()).consume(),
+        )
+
+
+def holders_of(db: Connection, holder: Holder, names: Sequence[str]) -> Ids:
+    """The sorted ids of the user's nodes, or the relationships, that have any of these properties."""
+    # A name that the database has never seen needs no scan.
+    names = [name for (name,) in db.fetch("CALL db.propertyKeys()") if name in names]
+    if not names:
+        return np.zeros(0, np.int64)
+    filled = " OR ".join(f"n.{quote(name)} IS NOT NULL" for name in names)
+    own = " AND none(label IN labels(n) WHERE label STARTS WITH 'Kgx')" * (holder == "nodes")
+    return matching_ids(db, f"MATCH {_PATTERNS[holder]} WHERE ({filled}){own}")

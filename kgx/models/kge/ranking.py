@@ -1,0 +1,114 @@
+"""Filtered link prediction: heads and tails against all entities, with 1-based ranks and ties averaged."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import polars as pl
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from kgx.core.parallel import spans
+from kgx.models.kge import kernels
+from kgx.models.kge.embedding import Ranker, queries_at_once
+from kgx.models.kge.triples import KnownAnswers, Rows, Size, Triples, both_ways, query_keys, ranges
+
+Ranks = NDArray[np.float64]
+
+
+class Exam:
+    """Held-out triples, ready to be ranked again and again. `known` must hold them too."""
+
+    def __init__(self, triples: Triples, known: Triples, size: Size) -> None:
+        self.triples = triples
+        self._asked = both_ways(triples, size)
+        self._known = KnownAnswers(known, size, about=self._asked[:, 0])
+        keys = query_keys(self._asked[:, 0], self._asked[:, 1], size)
+        self._order = np.argsort(keys, kind="stable")
+        distinct, self._starts, self._counts = np.unique(
+            keys[self._order], return_index=True, return_counts=True
+        )
+        self._relations, self._entities = np.divmod(distinct, size.entities)
+
+    @property
+    def query_count(self) -> int:
+        return len(self._entities)
+
+    def ranks(self, ranker: Ranker, advance: Callable[[int], None] | None = None) -> Ranks:
+        """(2, triples): the rank of each tail, and of each head."""
+        ranks = np.empty(len(self._asked))
+        for part, block in ranker.blocks(self._entities, self._relations):
+            places = self._order[ranges(self._starts[part], self._counts[part])]
+            rows = np.repeat(np.arange(len(part)), self._counts[part])
+            targets = block[rows, self._asked[places, 2]]
+            block[self._known.of(self._entities[part], self._relations[part])] = torch.finfo(block.dtype).min
+            rivals = count_rivals(block, rows, targets)
+            # A score that is not a number beats nothing, and must not pass for first place.
+            ranks[places] = np.where(targets.isfinite().cpu().numpy(), 1 + rivals, np.nan)
+            if advance:
+                advance(len(part))
+        return ranks.reshape(2, -1)
+
+
+def count_rivals(scores: Tensor, rows: NDArray[np.int64], targets: Tensor) -> Ranks:
+    if scores.is_cpu:
+        counts: Ranks = kernels.count_rivals(scores.contiguous().numpy(), rows, targets.numpy())
+        return counts
+    return plain_count_rivals(scores, rows, targets)
+
+
+def plain_count_rivals(scores: Tensor, rows: NDArray[np.int64], targets: Tensor) -> Ranks:
+    halves = []
+    for start, stop in spans(len(rows), len(scores)):
+        part, target = scores[rows[start:stop]], targets[start:stop, None]
+        halves.append((part > target).sum(dim=1) + (part >= target).sum(dim=1))
+    return torch.cat(halves).cpu().numpy() / 2
+
+
+class Frequency:
+    """The baseline: an answer is as good as it is frequent for the relation, whatever the query's entity."""
+
+    def __init__(self, triples: Triples, size: Size) -> None:
+        self._size = size
+        forward, backward = (
+            np.unique(query_keys(triples[:, end], triples[:, 1] + shift, size), return_counts=True)
+            for end, shift in ((2, 0), (0, size.relations))
+        )
+        self._keys, self._counts = (np.concatenate(parts) for parts in zip(forward, backward, strict=True))
+
+    def blocks(self, entities: Rows, relations: Rows) -> Iterator[tuple[Rows, Tensor]]:
+        width = self._size.entities
+        for start, stop in spans(len(relations), queries_at_once(width)):
+            distinct, places = np.unique(relations[start:stop], return_inverse=True)
+            counts = np.zeros((len(distinct), width), np.float32)
+            for row, relation in zip(counts, distinct, strict=True):
+                first, last = np.searchsorted(self._keys, [relation * width, (relation + 1) * width])
+                row[self._keys[first:last] % width] = self._counts[first:last]
+            yield np.arange(start, stop), torch.from_numpy(counts[places])
+
+
+def metrics_of(ranks: Ranks) -> dict[str, float]:
+    """
+    >>> metrics_of(np.array([1.0, 4.0]))
+    {'mrr': 0.625, 'hits_at_1': 0.5, 'hits_at_3': 0.5, 'hits_at_10': 1.0, 'mr': 2.5}
+    """
+    hits = {f"hits_at_{k}": float(np.mean(ranks <= k)) for k in (1, 3, 10)}
+    return {"mrr": float(np.mean(1 / ranks)), **hits, "mr": float(np.mean(ranks))}
+
+
+def by_relation(triples: Triples, ranks: Ranks, baseline: Ranks, names: Sequence[str]) -> pl.DataFrame:
+    """A row of metrics for each relation with test triples, the commonest first."""
+    relations = pl.Series(names, dtype=pl.String).gather(np.tile(triples[:, 1], 2))
+    table = pl.DataFrame({"relation": relations, "rank": ranks.ravel(), "baseline": baseline.ravel()})
+    rank = pl.col("rank")
+    return (
+        table.group_by("relation")
+        .agg(
+            triples=pl.len() // 2,
+            mrr=(1 / rank).mean(),
+            baseline_mrr=(1 / pl.col("baseline")).mean(),
+            **{f"hits_at_{k}": (rank <= k).mean() for k in (1, 3, 10)},
+            mr=rank.mean(),
+        )
+        .sort("triples", "relation", descending=[True, False])
+    )

@@ -1,0 +1,97 @@
+"""The options of link prediction, and each model's defaults for them."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from kgx.core.graph import Graph
+from kgx.core.options import DEFAULT_SEED, Bounds, Count, NonNegative, Positive, Probability, Seed
+from kgx.models.kge.losses import LossName
+
+SamplerName = Literal["uniform", "bernoulli"]
+
+
+@dataclass(frozen=True)
+class Training:
+    """How to train. An option left out depends on the model, the preset and the size of the graph.
+
+    Attributes:
+        dim: Real numbers in each entity's vector.
+        epochs: The most passes over the triples. Training stops sooner once the validation score stops rising.
+        preset: "best" takes up to ten times as long, for longer vectors and more negatives.
+        learning_rate: Adagrad's rate for the entities; the relations' follows it.
+        batch_size: Queries in each step.
+        negatives: Entities that the queries of a step are contrasted with.
+        loss: Softmax cross-entropy, margin ranking, or self-adversarial.
+        margin: The margin of the margin and self-adversarial losses.
+        sampler: "uniform" corrupts heads and tails alike. "bernoulli" favours the end that has fewer answers.
+        penalty: The weight of the regulariser.
+        holdout: The share of triples held out for validation, and again for the test; 10,000 each at most.
+            With 0, train on all of them and give no score. A given split is used as it is.
+        refit: Once the score is measured, go on to fit the held-out triples too.
+        min_score: Fail, and write nothing, unless the test MRR reaches this.
+        false_triples: A folder with `valid_negatives` and `test_negatives` files, for triple classification.
+        update: Start from earlier vectors: a saved model's folder, or the node property that holds them.
+        checkpoint: A file to keep the state of training in. The same command resumes from it.
+        device: auto, cpu, cuda or cuda:N.
+    """
+
+    dim: Annotated[int, Bounds(2, 4096)] | None = None
+    epochs: Count | None = None
+    preset: Literal["default", "best"] = "default"
+    learning_rate: Positive | None = None
+    batch_size: Count | None = None
+    negatives: Count | None = None
+    loss: LossName = "softmax"
+    margin: Positive | None = None
+    sampler: SamplerName = "uniform"
+    penalty: NonNegative | None = None
+    holdout: Annotated[float, Bounds(0, 0.4)] = 0.05
+    refit: bool = True
+    min_score: Probability | None = None
+    false_triples: Path | None = None
+    update: str | Path | None = None
+    checkpoint: Path | None = None
+    device: str = "auto"
+    seed: Seed = DEFAULT_SEED
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Every setting of a run. Those that `Training` also has mean the same.
+
+    Attributes:
+        relation_rate: The relations' learning rate over the entities'.
+        initial_scale: The deviation of the entities' first values.
+        merge: The most answers that share one query.
+        patience: Checks without progress before training stops.
+    """
+
+    dim: int = 256
+    epochs: int = 40
+    learning_rate: float = 0.2
+    relation_rate: float = 1.0
+    initial_scale: float = 0.01
+    batch_size: int = 1024
+    negatives: int = 1024
+    merge: int = 16
+    loss: LossName = "softmax"
+    margin: float = 6.0
+    sampler: SamplerName = "uniform"
+    penalty: float = 0.0
+    patience: int = 3
+
+    def with_options(self, training: Training) -> "Recipe":
+        given = {each.name: getattr(training, each.name, None) for each in fields(self)}
+        return replace(self, **{name: value for name, value in given.items() if value is not None})
+
+
+_RECIPES = {
+    "transe": Recipe(learning_rate=0.1),
+    "rotate": Recipe(relation_rate=5, epochs=60),
+}
+
+
+def recipe_for(name: str, graph: Graph, training: Training) -> Recipe:
+    """A model's defaults for a graph of this size."""
+    return _RECIPES.get(name, Recipe(penalty=0.03))

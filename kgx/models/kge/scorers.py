@@ -1,0 +1,186 @@
+"""The formulas. Each turns an entity and a relation into a query, which is then compared with candidates.
+
+A complex vector is stored as its real parts followed by its imaginary parts.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+Metric = Literal["dot", "euclidean", "manhattan"]
+
+
+class Scorer(ABC):
+    """A model's formula.
+
+    Attributes:
+        metric: How a query is compared with a candidate.
+        by_relation: Whether a call takes one relation, of shape (1, width), in place of one for each entity.
+            Models with a matrix for each relation, or that project their candidates, need this.
+        complex: Whether the vectors are complex, and so of even length.
+    """
+
+    metric: Metric = "dot"
+    by_relation = False
+    complex = False
+
+    @abstractmethod
+    def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
+        """(count, width) parameters to start from."""
+
+    @abstractmethod
+    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
+        """(n, dim) entities and (n, width) relations -> (n, dim) queries."""
+
+    def project(self, candidates: Tensor, relations: Tensor) -> Tensor:
+        """(n, dim) candidates, as the relation sees them."""
+        return candidates
+
+    def affine(self, relations: Tensor) -> Tensor | None:
+        """The (n, 3, dim) scale, swap and shift of `RelationVectors`, if the model has that form."""
+        return None
+
+
+class TransE(Scorer):
+    def __init__(self, norm: int = 2) -> None:
+        self.metric = "euclidean" if norm == 2 else "manhattan"
+
+    def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
+        return 0.01 * torch.randn(count, dim, generator=random)
+
+    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
+        return entities + relations
+
+    def affine(self, relations: Tensor) -> Tensor | None:
+        if self.metric == "manhattan":
+            return None
+        return torch.stack([torch.ones_like(relations), torch.zeros_like(relations), relations], dim=1)
+
+
+class TransH(Scorer):
+    """A relation is a translation followed by the normal of its hyperplane."""
+
+    metric = "euclidean"
+    by_relation = True
+
+    def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
+        translations, normals = torch.randn(2, count, dim, generator=random)
+        return torch.cat([0.01 * translations, normals], dim=1)
+
+    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
+        return self.project(entities + relations.chunk(2, dim=1)[0], relations)
+
+    def project(self, candidates: Tensor, relations: Tensor) -> Tensor:
+        normal = torch.nn.functional.normalize(relations[0].chunk(2)[1], dim=0)
+        return torch.addr(candidates, candidates @ normal, normal, alpha=-1)
+
+
+class TransR(Scorer):
+    """A relation is a translation followed by the rows of its matrix."""
+
+    metric = "euclidean"
+    by_relation = True
+
+    def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
+        translations = 0.01 * torch.randn(count, dim, generator=random)
+        return torch.cat([translations, torch.eye(dim).flatten().expand(count, -1)], dim=1)
+
+    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
+        return self.project(entities, relations) + relations[:, : entities.shape[1]]
+
+    def project(self, candidates: Tensor, relations: Tensor) -> Tensor:
+        dim = candidates.shape[1]
+        return candidates @ relations[0, dim:].view(dim, dim)
+
+
+class RotatE(Scorer):
+    """A relation is an angle for each complex number."""
+
+    metric = "euclidean"
+    complex = True
+
+    def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
+        return math.pi * (2 * torch.rand(count, dim // 2, generator=random) - 1)
+
+    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
+        return _complex_product(entities, relations.cos(), relations.sin())
+
+    def affine(self, relations: Tensor) -> Tensor:
+        return _complex_affine(relations.cos(), relations.sin())
+
+
+class DistMult(Scorer):
+    def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
+        return 0.1 * torch.randn(count, dim, generator=random)
+
+    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
+        return entities * relations
+
+    def affine(self, relations: Tensor) -> Tensor:
+        return torch.stack([relations, torch.zeros_like(relations), torch.zeros_like(relations)], dim=1)
+
+
+class ComplEx(Scorer):
+    complex = True
+
+    def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
+        return 0.1 * torch.randn(count, dim, generator=random)
+
+    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
+        return _complex_product(entities, *relations.chunk(2, dim=1))
+
+    def affine(self, relations: Tensor) -> Tensor:
+        return _complex_affine(*relations.chunk(2, dim=1))
+
+
+class Rescal(Scorer):
+    by_relation = True
+
+    def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
+        return 0.1 * torch.randn(count, dim * dim, generator=random) / math.sqrt(dim)
+
+    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
+        return entities @ relations.view(entities.shape[1], -1)
+
+
+class HolE(Scorer):
+    """r · (h ⋆ t) equals (h * r) · t, with * for circular convolution."""
+
+    def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
+        return 0.1 * torch.randn(count, dim, generator=random)
+
+    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
+        # Relations are kept at sqrt(dim) times their size, so that they learn at the rate of the entities.
+        spectrum = torch.fft.rfft(entities) * torch.fft.rfft(relations, norm="ortho")
+        query: Tensor = torch.fft.irfft(spectrum, n=entities.shape[1])
+        return query
+
+
+def _complex_product(entities: Tensor, real: Tensor, imaginary: Tensor) -> Tensor:
+    left, right = entities.chunk(2, dim=1)
+    return torch.cat([left * real - right * imaginary, left * imaginary + right * real], dim=1)
+
+
+def _complex_affine(real: Tensor, imaginary: Tensor) -> Tensor:
+    scale, swap = torch.cat([real, real], dim=1), torch.cat([-imaginary, imaginary], dim=1)
+    return torch.stack([scale, swap, torch.zeros_like(scale)], dim=1)
+
+
+def compare(queries: Tensor, candidates: Tensor, metric: Metric) -> Tensor:
+    """Score (n, dim) queries against as many candidates, row by row. Higher is more plausible."""
+    if metric == "dot":
+        return (queries * candidates).sum(dim=1)
+    distances: Tensor = torch.linalg.vector_norm(
+        queries - candidates, 2 if metric == "euclidean" else 1, dim=1
+    )
+    return -distances
+
+
+def compare_all(queries: Tensor, candidates: Tensor, metric: Metric) -> Tensor:
+    """Score (n, dim) queries against (m, dim) candidates -> (n, m)."""
+    if metric == "dot":
+        return queries @ candidates.T
+    return -torch.cdist(queries, candidates, 2 if metric == "euclidean" else 1)

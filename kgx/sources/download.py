@@ -18,7 +18,7 @@ from kgx.core.errors import KgxError
 from kgx.core.progress import say, task, warn
 from kgx.sources.web import Server, TryAgain, without_password
 
-__all__ = ["download", "download_all", "without_password"]
+__all__ = ["cache_folder", "download", "download_all", "without_password"]
 
 _EXTENSIONS = {
     "text/turtle": ".ttl",
@@ -54,24 +54,26 @@ def download(url: str, *, pinned: bool = False, md5: bool = False) -> Path:
             return copy.update(pinned, md5)
     except OSError as error:
         raise KgxError(
-            f"Cannot save {copy.server.name} in {copy.folder}: {error.strerror}. Set KGX_CACHE to another folder."
+            f"Cannot save a download in {copy.folder}: {error.strerror}. Set KGX_CACHE to another folder."
         ) from None
 
 
-def download_all(urls: Sequence[str], *, pinned: bool = False, md5: bool = False) -> list[Path]:
-    """Say how much there is to fetch, then `download` each file."""
-    sizes = [_Copy(url).missing_bytes(pinned) for url in urls]
+def download_all(
+    urls: Sequence[str], *, pinned: bool = False, md5: bool = False, later: Sequence[str] = ()
+) -> list[Path]:
+    """Say how much there is to fetch, with what the caller will fetch `later`, then `download` each file."""
+    sizes = [_Copy(url).missing_bytes(pinned) for url in (*urls, *later)]
     known = sum(size or 0 for size in sizes)
     amount = decimal(known) if None not in sizes else f"over {decimal(known)}" if known else "size unknown"
     say(
-        f"Download: {amount}, kept in {_cache()}."
+        f"Download: {amount}, kept in {cache_folder()}."
         if set(sizes) != {0}
-        else f"Download: none, cached in {_cache()}."
+        else f"Download: none, cached in {cache_folder()}."
     )
     return [download(url, pinned=pinned, md5=md5) for url in urls]
 
 
-def _cache() -> Path:
+def cache_folder() -> Path:
     return Path(os.environ.get("KGX_CACHE") or platformdirs.user_cache_path("kgx")) / "downloads"
 
 
@@ -114,7 +116,7 @@ class _Copy:
     def __init__(self, url: str) -> None:
         self._url = url
         self.server = Server(url)
-        self.folder = _cache() / hashlib.sha256(str(self.server.url).encode()).hexdigest()[:20]
+        self.folder = cache_folder() / hashlib.sha256(str(self.server.url).encode()).hexdigest()[:20]
         self._part, self._record = self.folder / "part", self.folder / "version.json"
 
     def _version(self) -> _Version | None:
@@ -195,8 +197,8 @@ class _Copy:
         self._part.write_bytes(b"")
         if version.size and version.size > (free := shutil.disk_usage(self.folder).free):
             raise KgxError(
-                f"{self.server.name} needs {decimal(version.size)}, but {self.folder} has {decimal(free)} free. "
-                "Make room, or set KGX_CACHE to another folder."
+                f"{self.server.name} needs {decimal(version.size)}, but {self.folder} has only "
+                f"{decimal(free)}. Make room, or set KGX_CACHE to another folder."
             )
         draft = self._record.with_suffix(".new")
         draft.write_text(json.dumps(asdict(version)))
@@ -211,8 +213,8 @@ class _Copy:
             if _WEB_PAGE.match(file.read(4096)):
                 self._part.unlink()
                 raise KgxError(
-                    f"{self.server.name} answered with a web page, such as a bot check or a login, and not with "
-                    "data. Download the file in a browser, and give its path."
+                    f"{self.server.name} answered with a web page, such as a bot check or a login, and "
+                    "not with data. Download the file in a browser, and give its path."
                 )
         if version.size not in (None, self._received()):
             raise TryAgain("sent only a part of the file")

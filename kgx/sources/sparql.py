@@ -38,9 +38,13 @@ def is_endpoint(url: str) -> bool:
     return bool(re.fullmatch(r"https?://[^?#]*/sparql/?(\?(?!(.*&)?query=).*)?", url, re.IGNORECASE))
 
 
+def is_iri(text: str) -> bool:
+    """Whether SPARQL can spell text as an IRI. It has no way to escape the characters that are refused."""
+    return bool(re.fullmatch(r'[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20<>"{}|^`\\]*', text))
+
+
 def iri(text: str) -> str:
-    """An IRI as SPARQL. SPARQL has no way to escape the characters that are refused."""
-    if re.search(r'[\x00-\x20<>"{}|^`\\]', text):
+    if not is_iri(text):
         raise UsageError(f"{text!r} is not an IRI: percent-encode its spaces, quotes and brackets.")
     return f"<{text}>"
 
@@ -76,7 +80,7 @@ class Endpoint:
             yield self._as_triples(page)
 
     def pages(self, variables: Sequence[str], where: str) -> Iterator[list[Row]]:
-        """Every distinct row of a graph pattern, in the JSON results format. The first variable is the key."""
+        """Every distinct row of a graph pattern, as in JSON results. The first variable is the key."""
         total = self._count(variables, where)
         received = 0
         with task(f"Querying {self._server.name}", total) as bar:
@@ -86,8 +90,8 @@ class Endpoint:
                 yield page
         if received != total:
             raise KgxError(
-                f"{self._server.name} counted {total:,} rows but gave {received:,}, so the answer is not complete. "
-                "Try again, ask for less, or load a dump."
+                f"{self._server.name} counted {total:,} rows but gave {received:,}, so the answer is not "
+                "complete. Try again, ask for less, or load a dump."
             )
 
     def _pages(self, variables: Sequence[str], where: str, total: int) -> Iterator[list[Row]]:
@@ -184,7 +188,7 @@ class Endpoint:
             if response.text.lstrip().startswith("{"):
                 raise TryAgain("gave a broken answer") from None
             raise KgxError(
-                f"{self._server.name} did not answer with SPARQL results in JSON. Check the endpoint's address."
+                f"{self._server.name} did not answer with SPARQL results in JSON. Check the address."
             ) from None
         return rows
 

@@ -38,6 +38,10 @@ class TryAgain(Exception):
         self.seconds = seconds
 
 
+class NotFoundError(KgxError):
+    """The server has no such file."""
+
+
 def without_password(url: str) -> str:
     """The address as it may be stored and shown.
 
@@ -113,7 +117,8 @@ class Server:
         cause += f" ({detail})" if detail else ""
         if response.status_code in _BUSY:
             raise TryAgain(cause, _asked_wait(response))
-        raise KgxError(f"{self.name} {cause}. {_REMEDIES.get(response.status_code, 'Check the address.')}")
+        error = NotFoundError if response.status_code == httpx.codes.NOT_FOUND else KgxError
+        raise error(f"{self.name} {cause}. {_REMEDIES.get(response.status_code, 'Check the address.')}")
 
 
 def _asked_wait(response: httpx.Response) -> float:

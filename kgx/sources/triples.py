@@ -11,6 +11,9 @@
 
 A triple term is the canonical N-Triples text of its three parts, without the final dot. Blank node labels are
 local to their source, and the same each time that it is read.
+
+A table of edges may add columns, the same in each batch, named LINK_PROPERTY and a property's name. Each is a
+struct of `object` and `datatype`: a literal that describes that row's link, or nulls.
 """
 
 from collections.abc import Iterator
@@ -23,6 +26,7 @@ RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 RDFS = "http://www.w3.org/2000/01/rdf-schema#"
 XSD = "http://www.w3.org/2001/XMLSchema#"
 TRIPLE_TERM = "<<>>"
+LINK_PROPERTY = "link:"
 
 TRIPLE_SCHEMA = pl.Schema(
     dict.fromkeys(("subject", "predicate", "object", "datatype", "language", "graph"), pl.String)

@@ -1,0 +1,173 @@
+"""JSON-LD. A document is held in memory, and the contexts that it refers to are fetched only if allowed."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+from urllib.parse import urljoin, urlsplit
+from urllib.request import url2pathname
+
+import polars as pl
+import pyoxigraph as ox
+
+from kgx.core.errors import KgxError
+from kgx.sources.rdf.faults import reason_for
+from kgx.sources.rdf.lenient import checked_batches
+from kgx.sources.rdf.terms import written_labels
+from kgx.sources.rejects import Rejects
+from kgx.sources.streams import open_bytes, utf8_blocks
+
+MAX_DOCUMENT_BYTES = 256_000_000
+MAX_DEPTH = 100
+MAX_CONTEXTS = 100
+
+
+def read_jsonld(
+    stream: IO[bytes], rejects: Rejects, base: str | None, *, remote_contexts: bool
+) -> Iterator[pl.DataFrame]:
+    name = rejects.name
+    text = _joined(utf8_blocks(stream, name), name)
+    contexts = _Contexts(name, remote_contexts)
+    document = contexts.inlined(_loaded(text, name), base or "", 0)
+    complete = json.dumps(document).encode() if contexts.fetched else text
+    has_content = bool(document) and (
+        not isinstance(document, dict) or set(document) - {"@context", "@graph", "@id"}
+    )
+    del document
+
+    def line_of(term: str) -> int:
+        position = text.find(term.encode())
+        return text.count(b"\n", 0, position) + 1 if position >= 0 else 0
+
+    # The strict parser drops a triple with an invalid IRI without a word, as JSON-LD says it should.
+    quads = ox.parse(complete, ox.RdfFormat.JSON_LD, base_iri=base, lenient=True)
+    read_before = rejects.tally.read
+    try:
+        yield from checked_batches(quads, rejects, written_labels(complete), line_of)
+    except SyntaxError as error:
+        raise KgxError(
+            f"{name} is not valid JSON-LD: {reason_for(error)}. Fix it, or check its format."
+        ) from None
+    if has_content and rejects.tally.read == read_before:
+        raise KgxError(
+            f"{name} holds no triples: no @context maps its keys to IRIs. Add one, or save it as CSV."
+        )
+
+
+def _joined(blocks: Iterator[bytes], name: str) -> bytes:
+    text = bytearray()
+    for block in blocks:
+        text += block
+        if len(text) > MAX_DOCUMENT_BYTES:
+            raise KgxError(
+                f"{name} is over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB for JSON-LD. "
+                "Split it, or convert it to N-Quads."
+            )
+    return bytes(text)
+
+
+def _loaded(text: bytes, name: str) -> Any:
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise _too_deep(name) from None
+    except ValueError as error:
+        raise KgxError(f"{name} is broken or cut-off JSON ({error}). Fix it, or download it again.") from None
+
+
+def _too_deep(name: str) -> KgxError:
+    return KgxError(f"{name} nests objects or contexts over {MAX_DEPTH} deep, which is the limit.")
+
+
+class _Contexts:
+    """Writes the contexts that a document refers to into it, since pyoxigraph fetches none."""
+
+    def __init__(self, name: str, allowed: bool) -> None:
+        self.fetched = 0
+        self._name, self._allowed = name, allowed
+        self._resolved: dict[str, list[Any]] = {}
+
+    def inlined(self, value: Any, address: str, depth: int) -> Any:
+        """Change `value`, a part of the document at `address`, in place."""
+        if depth > MAX_DEPTH:
+            raise _too_deep(self._name)
+        if isinstance(value, list):
+            for item in value:
+                if isinstance(item, dict | list):
+                    self.inlined(item, address, depth + 1)
+        elif isinstance(value, dict):
+            for key, item in value.items():
+                if key == "@context":
+                    value[key] = self._context(item, address, depth + 1)
+                elif isinstance(item, dict | list):
+                    self.inlined(item, address, depth + 1)
+        return value
+
+    def _context(self, context: Any, address: str, depth: int) -> list[Any]:
+        """A context as a list of those that it is made of."""
+        if depth > MAX_DEPTH:
+            raise _too_deep(self._name)
+        if isinstance(context, list):
+            return [part for each in context for part in self._context(each, address, depth + 1)]
+        if isinstance(context, str):
+            return self._fetch(urljoin(address, context), address, depth)
+        if isinstance(context, dict) and isinstance(context.get("@import"), str):
+            imported = self._fetch(urljoin(address, context.pop("@import")), address, depth)
+            terms = {
+                term: meaning for part in imported if isinstance(part, dict) for term, meaning in part.items()
+            }
+            return [terms | self.inlined(context, address, depth)]
+        return [self.inlined(context, address, depth)]
+
+    def _fetch(self, url: str, referrer: str, depth: int) -> list[Any]:
+        if not self._allowed:
+            raise KgxError(
+                f"{self._name} needs the context at {url}. Give --remote-contexts to fetch it, "
+                "or write the context into the document."
+            )
+        scheme = urlsplit(url).scheme
+        if scheme not in ("http", "https") and not (scheme == "file" and referrer.startswith("file:")):
+            raise KgxError(f"{self._name} refers to the context {url}, which is not an HTTP address.")
+        if url not in self._resolved:
+            self.fetched += 1
+            if self.fetched > MAX_CONTEXTS:
+                raise KgxError(
+                    f"{self._name} refers to over {MAX_CONTEXTS} contexts, or to one that holds itself."
+                )
+            self._resolved[url] = self._context(_context_at(url), url, depth + 1)
+        return self._resolved[url]
+
+
+def _context_at(url: str) -> Any:
+    if url.startswith("file:"):
+        with open_bytes(Path(url2pathname(urlsplit(url).path))) as stream:
+            document = _loaded(_joined(utf8_blocks(stream, url), url), url)
+    else:
+        document = _loaded(_fetched(url), url)
+    if not isinstance(document, dict) or "@context" not in document:
+        raise KgxError(f"{url} holds no @context. Write the context into the document that refers to it.")
+    return document["@context"]
+
+
+def _fetched(url: str) -> bytes:
+    # Importing the HTTP client would slow down every read of a file.
+    import httpx
+
+    try:
+        with httpx.Client(
+            headers={"Accept": "application/ld+json, application/json"}, follow_redirects=True, timeout=30
+        ) as client:
+            for _ in range(2):
+                with client.stream("GET", url) as response:
+                    response.raise_for_status()
+                    # schema.org answers with a page, whose Link header names the context.
+                    alternate = response.links.get("alternate")
+                    if not alternate or "json" in response.headers.get("Content-Type", ""):
+                        return _joined(response.iter_bytes(), url)
+                    url = str(response.url.join(alternate["url"]))
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        reason = str(error).partition("\n")[0]
+        raise KgxError(
+            f"Cannot fetch the context {url}: {reason}. Try again, or write it into the document."
+        ) from None
+    raise KgxError(f"{url} is not a JSON-LD context. Write the context into the document that refers to it.")

@@ -1,0 +1,48 @@
+"""Tables of node properties as triples: key, column name, literal."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from kgx.core.errors import KgxError
+from kgx.sources.rejects import Rejects
+from kgx.sources.tables.names import key_column
+from kgx.sources.tables.table import LINE, Table
+from kgx.sources.tables.values import keys, spellings
+from kgx.sources.triples import TRIPLE_SCHEMA
+
+
+def node_batches(table: Table, rejects: Rejects) -> Iterator[pl.DataFrame]:
+    """The key is in the column called key, uri, id or the like, else in the first."""
+    columns = table.content_columns
+    if len(columns) < 2:
+        raise KgxError(
+            f"{table.name} needs a column of keys and at least one of values. Check its separator."
+        )
+    key = columns[key_column(columns) or 0]
+    typed = spellings(table, [column for column in columns if column != key])
+    for rows in table.rows(rejects.add):
+        rows = complete_rows(rows, {key: "key"}, rejects)
+        for column, spelling in typed.items():
+            cells = pl.DataFrame({"subject": rows[key], "cell": rows[column]})
+            triples = cells.select("subject", spelling.literals(pl.col("cell")).struct.unnest())
+            yield as_batch(triples.drop_nulls("object").with_columns(predicate=pl.lit(column)))
+
+
+def complete_rows(rows: pl.DataFrame, roles: dict[str, str], rejects: Rejects) -> pl.DataFrame:
+    """Make the columns that have a role text, and reject the rows in which one is empty."""
+    rows = rows.with_columns(keys(rows[column], rejects.name).alias(column) for column in roles)
+    for column, role in roles.items():
+        if rows[column].has_nulls():
+            missing = rows.filter(rows[column].is_null())
+            for line, cells in zip(missing[LINE], missing.drop(LINE).iter_rows(), strict=True):
+                text = "\t".join("" if cell is None else str(cell) for cell in cells)
+                rejects.add(line, f"The row has no {role}", text)
+            rows = rows.filter(rows[column].is_not_null())
+    return rows
+
+
+def as_batch(triples: pl.DataFrame) -> pl.DataFrame:
+    """Put the columns of TRIPLE_SCHEMA first, with nulls for those that are missing."""
+    absent = (pl.lit(None, pl.String).alias(name) for name in TRIPLE_SCHEMA if name not in triples.columns)
+    return triples.with_columns(absent).select(*TRIPLE_SCHEMA, pl.exclude(TRIPLE_SCHEMA.names()))

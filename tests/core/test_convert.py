@@ -8,8 +8,10 @@ import numpy as np
 import pandas
 import polars as pl
 import pytest
+import rdflib
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rdflib.compare import isomorphic
 
 from kgx.core import convert
 from kgx.core.convert import as_graph
@@ -182,3 +184,21 @@ def test_importing_the_conversions_imports_none_of_their_libraries():
     heavy = "{'igraph', 'networkx', 'pandas', 'py2neo', 'rdflib', 'torch'}"
     code = f"import sys, kgx.core.convert; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_rdf_survives_the_way_from_rdflib_and_back():
+    turtle = """@prefix : <http://example.org/> .
+        :alien a :Film ; <http://www.w3.org/2000/01/rdf-schema#label> "Alien" ; :year 1979 ;
+            :tag "space", "cat" ; :director :scott ; :cast [ :actor :weaver ] ."""
+    original = rdflib.Graph().parse(data=turtle)
+    graph = as_graph(original)
+    assert graph.kinds[int(graph.node_rows(["Alien"])[0])] == "Film"
+    assert isomorphic(convert.to_rdflib(graph), original)
+
+
+def test_rdflib_gets_valid_iris_for_plain_keys():
+    converted = convert.to_rdflib(
+        Graph.from_triples([("a <b>", "likes", "Film:7")]), base="http://example.org/"
+    )
+    expected = "<http://example.org/a%20%3Cb%3E> <http://example.org/likes> <http://example.org/Film:7> ."
+    assert converted.serialize(format="nt").strip() == expected

@@ -88,7 +88,7 @@ class Files(Site):
 
 
 class Sparql(Site):
-    """Like Virtuoso, it caps its answers and gives part of those that are `too_slow`, both with status 200."""
+    """Like Virtuoso, it caps answers and gives part of those that are `too_slow`, both with status 200."""
 
     def __init__(self, turtle, *, cap=10_000, admits_cap=True, too_slow=lambda query: False):
         super().__init__()

@@ -63,8 +63,8 @@ def as_graph(graph: object) -> Graph:
         if converter := _CONVERTERS.get(library) or _installed_converter(library):
             return converter(graph)
     raise UsageError(
-        f"Expected a graph, got {type(graph).__name__}. Use db.graph() or kgx.read_graph(path), or give a graph "
-        "of igraph, NetworkX, PyG, rdflib or py2neo, or a Polars or pandas table."
+        f"Expected a graph, got {type(graph).__name__}. Use db.graph() or kgx.read_graph(path), or give "
+        "a graph of igraph, NetworkX, PyG, rdflib or py2neo, or a Polars or pandas table."
     )
 
 

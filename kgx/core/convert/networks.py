@@ -14,7 +14,7 @@ _ENDS = ("head", "tail")
 
 
 def to_igraph(graph: Graph) -> Any:
-    """An igraph graph in the same order. As igraph expects, a vertex's `name` is its key and `label` its name."""
+    """An igraph graph in the same order. A vertex's `name` is its key, and its `label` is its name."""
     nodes, relationships = to_polars(graph)
     if "name" in graph.node_properties:
         nodes = nodes.rename({"name": f"{ESCAPE}name"})

@@ -16,7 +16,7 @@ _UNKNOWN_KIND = "node"
 
 
 def import_pyg() -> Any:
-    """Import torch_geometric, whose 2.8 calls torch.jit.script on import although torch 2.16 has dropped it."""
+    """Import torch_geometric. Version 2.8 calls torch.jit.script on import, which torch 2.16 has dropped."""
     jit = library("torch").jit
     if hasattr(jit, "script"):
         return library("torch_geometric")
@@ -30,7 +30,7 @@ def import_pyg() -> Any:
 def to_pyg(graph: Graph, *, hetero: bool = False, features: Sequence[str] = ()) -> Any:
     """A Data in the graph's order, or with `hetero` a HeteroData whose node types are the graph's kinds.
 
-    Nodes carry `key`, `name` and `labels`. `features` names the properties, each a number or a list of numbers,
+    Nodes carry `key`, `name` and `labels`. `features` names the properties, numbers or lists of numbers,
     that make up `x`. An undirected graph has each edge twice, the second marked in `edge_reversed`.
     """
     torch, pyg = library("torch"), import_pyg().data
@@ -140,7 +140,7 @@ def from_pyg(data: Any) -> Graph:
 
 
 def _nodes(store: Any, kind: str) -> pl.DataFrame:
-    """Nodes without keys are keyed by position, as 7 or author:7. Tensors with a row per node are properties."""
+    """Nodes without keys are keyed by position, as 7 or author:7. Tensors of nodes become properties."""
     count = store.num_nodes or 0
     keys = store["key"] if "key" in store else [f"{kind}:{row}" if kind else str(row) for row in range(count)]
     labels = store["labels"] if isinstance(store.get("labels"), list) else [[kind] if kind else []] * count

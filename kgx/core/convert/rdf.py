@@ -14,9 +14,10 @@ _IRI = re.compile(
 
 
 def to_rdflib(graph: Graph, *, base: str = BASE) -> Any:
-    """An rdflib graph of the relationships, labels and node properties. What has no IRI gets one under `base`.
+    """An rdflib graph of the relationships, labels and node properties.
 
-    A `Graph` holds no language tags or lexical forms. For those, export from the database.
+    What has no IRI gets one under `base`. A `Graph` holds no language tags or lexical forms: for those,
+    export from the database.
     """
     rdflib = library("rdflib")
 

@@ -26,7 +26,7 @@ _RELATIONSHIP_COLUMNS = ("head", "relation", "tail", "weight")
 
 
 class Tables(NamedTuple):
-    """`nodes` has key, labels, name and properties; `relationships` has head, relation, tail and properties."""
+    """Before their properties, `nodes` has key, labels and name; `relationships` head, relation and tail."""
 
     nodes: Any
     relationships: Any
@@ -65,7 +65,7 @@ def to_polars(graph: Graph) -> Tables:
 
 
 def to_pandas(graph: Graph) -> Tables:
-    """The tables of `to_polars`, for pandas. Their columns are Arrow's, so integers survive missing values."""
+    """The tables of `to_polars`, for pandas. In Arrow's columns, integers survive missing values."""
     library("pandas"), library("pyarrow")
     return Tables(*(table.to_pandas(use_pyarrow_extension_array=True) for table in to_polars(graph)))
 
@@ -161,8 +161,7 @@ def _as_polars(table: Any) -> pl.DataFrame:
 def _from_pandas(name: str, values: Any) -> pl.Series:
     if values.dtype == object:
         return column(name, values.where(values.notna(), None).to_list())
-    converted: pl.Series = pl.from_pandas(values)
-    return converted.alias(name)
+    return pl.Series(name, values)
 
 
 def _named(table: pl.DataFrame, roles: Iterable[str]) -> pl.DataFrame:

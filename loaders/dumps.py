@@ -1,0 +1,121 @@
+"""What the loaders share: finding a dump's files, and choosing a slice of it."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import polars as pl
+
+from kgx.core.errors import KgxError, UsageError, listing
+from kgx.core.options import Flag
+from kgx.core.progress import say
+from kgx.sources.download import download_all, without_password
+from kgx.sources.files import FileSource
+from kgx.sources.formats import has_known_ending
+from kgx.sources.reading import Reading
+from kgx.sources.triples import Tally
+
+# A dump up to this size is taken to be a slice already.
+SMALL_DUMP_BYTES = 100_000_000
+
+Everything = Annotated[bool, Flag("--all")]
+Types = Annotated[Sequence[str], Flag("--type")]
+Years = Annotated[Sequence[str], Flag("--year")]
+
+
+class Dump:
+    """The files, folders and addresses that a user gave."""
+
+    def __init__(self, places: Sequence[str]) -> None:
+        texts = [os.fspath(place) for place in places]
+        self._urls = [text for text in texts if re.match("https?://", text, re.IGNORECASE)]
+        self._paths = [Path(text).expanduser().resolve() for text in texts if text not in self._urls]
+        self._local = [file for path in self._paths for file in _files_of(path)]
+
+    @property
+    def name(self) -> str:
+        return " ".join(sorted([*map(str, self._paths), *map(without_password, self._urls)]))
+
+    @property
+    def is_small(self) -> bool:
+        """An address is a file that the user chose, and counts as small."""
+        return sum(file.stat().st_size for file in self._local) <= SMALL_DUMP_BYTES
+
+    def files(self) -> list[Path]:
+        return self._local + (download_all(self._urls) if self._urls else [])
+
+
+def _files_of(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise KgxError(f"Cannot read {path}: there is no such file or folder. Check the path of --dump.")
+    files = [file for file in sorted(path.glob("[!.]*")) if file.is_file() and has_known_ending(file)]
+    if not files:
+        raise KgxError(f"{path} holds no dump. Give --dump the files, or the folder that they are in.")
+    return files
+
+
+def triples_of(file: Path, number: int, reading: Reading, tally: Tally) -> Iterator[pl.DataFrame]:
+    """The triples of a dump's nth file, whose blank nodes are not those of the other files."""
+    for batch in FileSource(file, reading).batches(tally):
+        if number:
+            subject, value = (
+                pl.col(name).str.replace("^_:", f"_:file{number}-") for name in ("subject", "object")
+            )
+            batch = batch.with_columns(
+                subject, pl.when(pl.col("datatype").is_null()).then(value).otherwise("object")
+            )
+        yield batch
+
+
+def wants_default(filters: Mapping[str, Sequence[object]], everything: bool, dump: Dump | None) -> bool:
+    """Whether to take the loader's default slice: no filter is given, and the data is large."""
+    if everything and any(filters.values()):
+        raise UsageError(
+            f"--all contradicts {listing(flag for flag in filters if filters[flag])}. Leave one out."
+        )
+    return not (everything or any(filters.values()) or (dump and dump.is_small))
+
+
+def flags(filters: Mapping[str, Sequence[object]]) -> str:
+    """Filters as they are typed, in one order, for messages and for a source's name."""
+    return " ".join(
+        f"{flag} {value}" for flag, values in filters.items() for value in sorted({*map(str, values)})
+    )
+
+
+def announce(terms: str, filters: str, is_default: bool) -> None:
+    say(terms)
+    if is_default:
+        say(f"Taking the default slice, {filters}. Give other filters, or --all.")
+
+
+def nothing_matches(data_set: str, things: str, filters: str) -> KgxError:
+    if filters:
+        return KgxError(f"No {things} of this {data_set} data match {filters}. Change the filters.")
+    return KgxError(f"This data holds no {things} of {data_set}. To load it as it is, use kgx load FILE.")
+
+
+def year_ranges(years: Sequence[str]) -> list[tuple[int, int]]:
+    """The first and last year of each range.
+
+    >>> year_ranges(["1999", "2010-2012", "2020-"])
+    [(1999, 1999), (2010, 2012), (2020, 9999)]
+    """
+    ranges = []
+    for text in map(str, years):
+        found = re.fullmatch(r"([0-9]{4})?(?:(-|\.\.)([0-9]{4})?)?", text.strip())
+        if found is None or not (found[1] or found[3]) or (found[1] or "0") > (found[3] or "9999"):
+            raise UsageError(f"year must be like 2020, 2015-2020, 2015- or ..2020, got {text!r}.")
+        ranges.append((int(found[1] or 1000), int((found[3] or 9999) if found[2] else found[1])))
+    return ranges
+
+
+def in_years(column: str, years: Sequence[str]) -> pl.Expr:
+    year = pl.col(column).cast(pl.Int32, strict=False)
+    return pl.any_horizontal(not years, *(year.is_between(*each) for each in year_ranges(years))).fill_null(
+        False
+    )

@@ -62,7 +62,7 @@ def _fields(*groups: object) -> list[Option]:
 
 
 def _graph_sections() -> dict[str, list[Option]]:
-    from kgx.sources.open import Reading
+    from kgx.sources.reading import Reading
 
     return {GRAPH: _fields(Files(), Selection()), FILES: _fields(Reading())}
 

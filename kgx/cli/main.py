@@ -37,7 +37,7 @@ class Pending:
 
 class LazyGroup(click.Group):
     def __init__(self, name: str, help: str, kind: str, members: Callable[[], Mapping[str, Pending]]) -> None:
-        super().__init__(name, help=help, subcommand_metavar=f"{kind.upper()} [OPTIONS]")
+        super().__init__(name, help=help, options_metavar="", subcommand_metavar=f"{kind.upper()} [OPTIONS]")
         self.kind, self.members = kind, members
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -347,7 +347,7 @@ def _convert() -> Any:
 
 def _key_order(keys: pl.Series) -> NDArray[np.integer]:
     # Polars compares the first bytes of texts quickly, and those are alike in most IRIs.
-    shared = commonprefix([keys.min() or "", keys.max() or ""])  # type: ignore[type-var]
+    shared = commonprefix([keys.min() or "", keys.max() or ""])  # type: ignore[type-var]  # noqa: RUF071
     return keys.str.slice(len(shared)).arg_sort().to_numpy()
 
 

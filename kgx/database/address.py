@@ -1,6 +1,7 @@
 """Which server to use."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,6 +48,8 @@ def configured_address(given: Mapping[str, str | None], env_file: Path | None) -
         return None
     if "@" in parts["uri"]:
         raise UsageError("NEO4J_URI must not hold credentials. Use NEO4J_USERNAME and NEO4J_PASSWORD.")
+    if not re.match(r"(bolt|neo4j)(\+s|\+ssc)?://", parts["uri"]):
+        raise UsageError(f"{parts['uri']!r} is not a Neo4j address. Write it as neo4j://host:7687.")
     return Address(**parts)
 
 

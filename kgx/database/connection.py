@@ -92,9 +92,7 @@ class Connection:
                 telemetry_disabled=True,
             )
         except (ConfigurationError, ValueError) as error:
-            raise UsageError(
-                f"{address.uri!r} is not a Neo4j address. Write it as neo4j://host:7687."
-            ) from error
+            raise UsageError(f"{address.uri!r} is not a Neo4j address ({error}).") from error
         try:
             with self._explained():
                 self._check_version(driver)

@@ -120,6 +120,8 @@ def function_command(
     """
     own = list(options_of(function).values())
     first = own.pop(0) if own and own[0].name in ("db", "graph") else None
+    # A function of both a database and a graph also works on files alone.
+    either = bool(first and own and own[0].name == "graph" and own.pop(0))
     sections = {OWN: [each for each in own if each.group not in ("selection", "reading")]}
     sections[GRAPH] = [each for each in own if each.group == "selection"]
     sections[FILES] = [each for each in own if each.group == "reading"]
@@ -129,9 +131,13 @@ def function_command(
         taken = {word for each in sections[LOADER] for word in (each.name, each.flag.spelling)}
         sections[GRAPH] = [each for each in sections[GRAPH] if not {each.name, each.flag.spelling} & taken]
     if first:
-        sections |= (_graph_sections() if first.name == "graph" else {}) | {SERVER: _fields(Server())}
+        sections |= (_graph_sections() if either or first.name == "graph" else {}) | {
+            SERVER: _fields(Server())
+        }
 
     def act(given: Given) -> Result:
+        if either and (graph := _graph_from_files(given)):
+            return _call(function, own, given(OWN), None, graph)
         if first is None or first.name == "db":
             values = given(OWN) | given(GRAPH) | given(FILES)
             values |= (
@@ -142,7 +148,7 @@ def function_command(
             if first is None:
                 return _call(function, own, values)
             with _connect(given) as db:
-                return _call(function, own, values, db)
+                return _call(function, own, values, db, *[None] * either)
         graph = _graph_from_files(given)
         # A saved model brings its own graph.
         if graph or (NoneType in first.types and "model" in given(OWN) and not given(GRAPH) | given(SERVER)):

@@ -10,19 +10,13 @@ import click
 
 from kgx.core.errors import KgxError, UsageError, unknown
 from kgx.core.registry import ALGORITHMS, MODELS, Registry, summaries
+from kgx.workflows.commands import DATABASE_COMMANDS
 
 FUNCTIONS = {
     "demo": "kgx.workflows.demo",
-    "enrich": "kgx.workflows.enrich",
-    "load": "kgx.database.rdf.load",
-    "export": "kgx.database.rdf.export",
-    "delete": "kgx.database.rdf.delete",
-    "schema": "kgx.database.rdf.schema",
-    "find": "kgx.database.find",
-    "query": "kgx.database.query",
+    **DATABASE_COMMANDS,
     "predict": "kgx.models.predict",
     "evaluate": "kgx.models.evaluate",
-    "drop": "kgx.database.results.drop",
 }
 SERVER_FUNCTIONS = dict.fromkeys(("start", "stop", "status", "env"), "kgx.workflows.server")
 
@@ -85,12 +79,17 @@ def _group(name: str, help: str, kind: str, members: Callable[[], Mapping[str, P
     return Pending(lambda: help, lambda _: LazyGroup(name, help, kind, members))
 
 
+def _curation() -> dict[str, Pending]:
+    return _functions(import_module("kgx.curation").COMMANDS)
+
+
 def _commands() -> dict[str, Pending]:
     return _functions(FUNCTIONS) | {
         "run": _group("run", "Run an algorithm on a graph.", "algorithm", partial(_registered, ALGORITHMS)),
         "train": _group(
             "train", "Train and evaluate a model on a graph.", "model", partial(_registered, MODELS)
         ),
+        "curate": _group("curate", "Find what is missing or wrong, and review it.", "command", _curation),
         "db": _group(
             "db", "Manage the local Neo4j server.", "command", partial(_functions, SERVER_FUNCTIONS)
         ),

@@ -1,12 +1,25 @@
-"""Writing a file so that a failure leaves the earlier one whole."""
+"""Where kgx keeps its files, and writing one so that a failure leaves the earlier one whole."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from platformdirs import user_cache_path, user_data_path
+
 from kgx.core.errors import KgxError
+
+
+def home_folder() -> Path:
+    """KGX_HOME, else the user's data folder."""
+    return Path(os.environ.get("KGX_HOME") or user_data_path("kgx")).expanduser()
+
+
+def cache_folder() -> Path:
+    """KGX_CACHE, else the user's cache folder."""
+    return Path(os.environ.get("KGX_CACHE") or user_cache_path("kgx")).expanduser()
 
 
 def check_writable(path: Path) -> None:

@@ -1,7 +1,7 @@
 """The in-memory graph that every algorithm and model works on."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib import import_module
@@ -50,6 +50,7 @@ class Graph:
         iris: The IRI behind each label, type and property name that came from RDF.
         selection: How the graph was chosen.
         database_id: The database that it was projected from, to which the ids in `nodes` belong.
+        triple_links: Reads the links between triples that its source holds, in or outside the selection.
     """
 
     nodes: pl.DataFrame
@@ -65,6 +66,7 @@ class Graph:
     iris: Mapping[str, str] = field(default_factory=dict)
     selection: Selection = Selection()
     database_id: str | None = None
+    triple_links: Callable[[], pl.DataFrame] | None = None
 
     @classmethod
     def build(

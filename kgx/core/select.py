@@ -113,6 +113,7 @@ def _with_links(graph: Graph, links: pl.DataFrame) -> Graph:
         directed=graph.directed,
         iris=graph.iris,
         database_id=graph.database_id,
+        triple_links=graph.triple_links,
     )
 
 

@@ -1,46 +1,61 @@
 """The object that `kgx.connect()` returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
+from types import MethodType
 from typing import Any
 
+from kgx.core.errors import unknown
+from kgx.core.graph import Graph
 from kgx.database.address import configured_address
 from kgx.database.connection import Connection
+from kgx.database.projection.project import project
 from kgx.database.server.local import LocalServer
+from kgx.workflows.commands import DATABASE_COMMANDS
+
+_METHODS = DATABASE_COMMANDS | {
+    "run": "kgx.workflows.on_database",
+    "train": "kgx.workflows.on_database",
+    "write": "kgx.database.results.write",
+}
 
 
-class _Command:
-    """A function of `(db, ...)` as a method. Its module is imported on first use, which keeps `connect()` quick."""
+class _Commands:
+    """Functions of `(db, ...)` as methods. A module is imported on first use, which keeps `connect()` quick."""
 
-    def __init__(self, module: str, function: str | None = None) -> None:
-        self._module, self._function = module, function
+    _modules: Mapping[str, str]
+    _db: Connection
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._function = self._function or name
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._modules:
+            raise AttributeError(unknown("command", name, [] if name.startswith("_") else self._modules))
+        return MethodType(getattr(import_module(self._modules[name]), name), self._db)
 
-    def __get__(self, db: Connection | None, owner: type) -> Callable[..., Any]:
-        method: Callable[..., Any] = getattr(import_module(self._module), str(self._function)).__get__(
-            db, owner
-        )
-        return method
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._modules]
 
 
-class Database(Connection):
-    """A Neo4j database, with a method for each command."""
+class Database(Connection, _Commands):
+    """A Neo4j database, with a method for each command, and `graph()` and `write()`."""
 
-    enrich = _Command("kgx.workflows.enrich")
-    load = _Command("kgx.database.rdf.load")
-    export = _Command("kgx.database.rdf.export")
-    delete = _Command("kgx.database.rdf.delete")
-    schema = _Command("kgx.database.rdf.schema")
-    find = _Command("kgx.database.find")
-    query = _Command("kgx.database.query")
-    graph = _Command("kgx.database.projection.project", "project")
-    run = _Command("kgx.workflows.on_database")
-    train = _Command("kgx.workflows.on_database")
-    write = _Command("kgx.database.results.write")
-    drop = _Command("kgx.database.results.drop")
+    _modules = _METHODS
+
+    @property
+    def _db(self) -> Connection:  # type: ignore[override]
+        return self
+
+    @property
+    def graph(self) -> Callable[..., Graph]:
+        """`db.graph(labels=..., types=...)` reads a selection of the database into memory."""
+        return MethodType(project, self)
+
+    @property
+    def curate(self) -> _Commands:
+        """The `kgx curate` commands, as in `db.curate.suggest()`."""
+        commands = _Commands()
+        commands._modules, commands._db = import_module("kgx.curation").COMMANDS, self
+        return commands
 
 
 def connect(

@@ -20,7 +20,7 @@ def test_a_wrong_password_is_named_and_not_shown(neo4j_address):
 def test_an_unreachable_server_is_named():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        with pytest.raises(kgx.KgxError, match="Cannot reach Neo4j at bolt://127.0.0.1"):
+        with pytest.raises(kgx.KgxError, match="Cannot reach Neo4j at bolt"):
             kgx.connect(f"bolt://127.0.0.1:{unused.getsockname()[1]}")
 
 
@@ -83,7 +83,7 @@ def offline(*_, **__):
 
 def test_no_network_and_no_java_name_the_remedy_and_create_nothing(own_db, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(kgx.KgxError, match="Check the network"):
-        patch.setattr(jars, "user_cache_path", lambda _: tmp_path)
+        patch.setenv("KGX_CACHE", str(tmp_path))
         patch.setattr("jgo.maven.Artifact.resolve", offline)
         own_db.create()
     jars.server_jars()

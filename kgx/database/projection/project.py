@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -29,7 +30,7 @@ def project(db: Connection, *, selection: Selection = Selection()) -> Graph:
     """Read a part of the database into memory. Properties are read when they are first used."""
     iris, runs = read_iris(db), read_runs(db)
     identity = Identity.of_nodes(db, written_names(runs), selection.key)
-    fields = {"iris": iris, "database_id": database_id(db)}
+    fields = {"iris": iris, "database_id": database_id(db), "triple_links": partial(_triple_links, db)}
     with task("Reading the graph"):
         if selection.cypher:
             return _by_query(db, selection, identity, fields)
@@ -41,18 +42,25 @@ def project(db: Connection, *, selection: Selection = Selection()) -> Graph:
         ]
         relationships = RelationshipScan(db, ids, selection.types, selection.exclude_types, derived)
         links = relationships.among_nodes()
-        graph = Graph.build(
+        projected = Graph.build(
             with_distinct_keys(db, nodes),
             *links,
             node_properties=node_properties(db, ids),
             relationship_properties=relationships.properties(*links),
             **fields,
         )
-        return refine(graph, selection)
+        return refine(projected, selection)
 
 
 def database_id(db: Connection) -> str:
     return str(db.fetch("CALL db.info() YIELD id")[0][0])
+
+
+def _triple_links(db: Connection) -> pl.DataFrame:
+    # Imported on need, as it brings in the RDF readers.
+    from kgx.database.rdf.triple_links import stored_triple_links
+
+    return stored_triple_links(db)
 
 
 def stored_labels(db: Connection) -> list[str]:
@@ -90,7 +98,7 @@ def _by_query(db: Connection, selection: Selection, identity: Identity, fields: 
         pl.col("source").is_in(nodes["id"].implode()), pl.col("target").is_in(nodes["id"].implode())
     )
     type_names = rows["type"].unique()
-    graph = Graph.build(
+    projected = Graph.build(
         with_distinct_keys(db, nodes),
         rows_of(rows["source"].to_numpy(), ids),
         rows_of(rows["target"].to_numpy(), ids),
@@ -101,5 +109,5 @@ def _by_query(db: Connection, selection: Selection, identity: Identity, fields: 
         **fields,
     )
     return select(
-        graph, replace(selection, weight=selection.weight or ("weight" if "weight" in rows else None))
+        projected, replace(selection, weight=selection.weight or ("weight" if "weight" in rows else None))
     )

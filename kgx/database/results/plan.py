@@ -63,7 +63,8 @@ def check_name(db: Connection, name: str, *, replace: bool, holder: Holder | Non
         return
     if holder is None and (count := count_users_relationships(db, name)):
         raise KgxError(
-            f"{count:,} relationships of type {name!r} are not kgx's. Choose another name, or add to them with --replace."
+            f"{count:,} relationships of type {name!r} are not kgx's. "
+            "Choose another name, or add to them with --replace."
         )
     if holder is not None:
         _refuse_users_values(len(holders_of(db, holder, [name])), holder, name)

@@ -64,9 +64,7 @@ def write(
             held, plan, result, wanted_indexes(plan, result, index_types) if index else []
         )
     if missing := plan.expected - run.written:
-        warn(
-            f"{missing:,} values of {name!r} were not written: what they belong to was changed or is not in the database."
-        )
+        warn(f"{missing:,} values of {name!r} were not written: what they belong to has changed or is gone.")
     figures = {
         "property": name,
         "written": run.written,

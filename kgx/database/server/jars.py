@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from kgx.core.errors import KgxError
+from kgx.core.files import cache_folder
 from kgx.core.parallel import map_threads
 from kgx.core.progress import task
 
@@ -20,9 +20,7 @@ _ATTEMPTS = 3
 def server_jars() -> Path:
     """The folder of the server's jars, fetched and checked on first use."""
     listed = _LIST.read_text(encoding="utf-8")
-    folder = (
-        user_cache_path("kgx") / f"neo4j-{NEO4J_VERSION}-{hashlib.sha256(listed.encode()).hexdigest()[:8]}"
-    )
+    folder = cache_folder() / f"neo4j-{NEO4J_VERSION}-{hashlib.sha256(listed.encode()).hexdigest()[:8]}"
     if not (folder / "lib").is_dir():
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):

@@ -12,9 +12,9 @@ from typing import Any
 
 import psutil
 from filelock import FileLock
-from platformdirs import user_data_path
 
 from kgx.core.errors import KgxError
+from kgx.core.files import home_folder
 from kgx.core.progress import task
 from kgx.database.server.jars import server_jars
 from kgx.database.server.java import find_java
@@ -44,8 +44,7 @@ class LocalServer:
     @classmethod
     def default(cls, *, demo: bool = False) -> "LocalServer":
         """The user's server, or the demo's, under KGX_HOME."""
-        root = Path(os.environ.get("KGX_HOME") or user_data_path("kgx"))
-        return cls(root / ("demo" if demo else "neo4j"))
+        return cls(home_folder() / ("demo" if demo else "neo4j"))
 
     @property
     def exists(self) -> bool:

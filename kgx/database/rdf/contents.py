@@ -1,0 +1,200 @@
+"""What a database holds, as batches of triples. It need not have been loaded by kgx."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+import polars as pl
+import pyoxigraph as ox
+
+from kgx.core.progress import task
+from kgx.database.connection import Connection
+from kgx.database.name_map import read_name_map
+from kgx.database.projection.identity import MARK, Identity
+from kgx.database.rdf.annotations import ITS_LINK
+from kgx.database.rdf.change import IN_RANGE, KEY, READ_ROWS, id_ranges
+from kgx.database.rdf.links import ITEM_POSITION, ITEM_TYPE, LINK_PROPERTIES, ORIGINS
+from kgx.database.rdf.origins import read_origins
+from kgx.database.rdf.spool import NO_ORIGIN
+from kgx.database.rdf.stored import Stored, properties_of
+from kgx.sources.mapping.keys import BLANK, TRIPLE_END, TRIPLE_START
+from kgx.sources.mapping.statements import IS_CLASS, IS_LINK, ITEM, REIFIES, TYPE
+from kgx.sources.triples import RDFS, TRIPLE_SCHEMA, TRIPLE_TERM
+
+_LINKS = {
+    "row": pl.Int64,
+    "name": pl.String,
+    "position": pl.Int64,
+    "object": pl.String,
+    "origin": pl.List(pl.Int64),
+}
+# What most keys look like. The others are checked one by one.
+_SURELY_VALID = (
+    r"(?-u)^(https?://[\w.-]+/([\w.~!$&'()*+,;=:@/?-]|%[0-9A-Fa-f]{2})*(#[\w.~/-]*)?|_:[A-Za-z][\w-]*)$"
+)
+
+
+def _is_data(variable: str) -> str:
+    """Cypher that leaves out the records of kgx and neosemantics."""
+    records = "label STARTS WITH 'Kgx' OR label IN ['_GraphConfig', '_NsPrefDef', '_MapDef', '_MapNs']"
+    return f"({variable}:Resource OR none(label IN labels({variable}) WHERE {records}))"
+
+
+class Contents:
+    """Reads a range of nodes at a time, with their outgoing links.
+
+    Args:
+        base: What the IRIs made for keys and names that are no IRIs start with.
+        results: Whether to include what kgx computed.
+        link_properties: Whether to include, as annotations, those that did not come from annotations.
+    """
+
+    def __init__(self, db: Connection, base: str, *, results: bool, link_properties: bool) -> None:
+        self._db, self._base, self._link_properties = db, base, link_properties
+        self.name_map = read_name_map(db)
+        self._graphs = {each.id: each.graph for each in read_origins(db) if each.graph is not None}
+        identity = Identity.of_nodes(db, ())
+        self._key = f"CASE WHEN n.uri IS NULL THEN $mark + {identity.expression} ELSE toString({KEY}) END"
+        self._parameters = identity.parameters | {
+            "hidden": ["uri", ORIGINS, "kgx_derived", *(() if results else self.name_map.results)],
+            "results": results,
+        }
+        # neosemantics shortens IRIs to prefix__name, and keeps the prefixes on a node.
+        prefixes = db.fetch("MATCH (n:_NsPrefDef) RETURN properties(n)")
+        self._namespaces: dict[str, str] = prefixes[0][0] if prefixes else {}
+        self._overruled: list[tuple[str, str]] = []
+
+    def batches(self) -> Iterator[pl.DataFrame]:
+        ranges = id_ranges(self._db, None, READ_ROWS)
+        if self._link_properties and self._db.fetch("MATCH (n:KgxTriple) RETURN count(n)")[0][0]:
+            for ids in ranges:
+                self._note_edited_annotations(ids)
+        with task("Exporting", len(ranges)) as progress:
+            for ids in ranges:
+                yield self._triples(self._statements(ids))
+                progress.advance()
+
+    def _fetch(self, query: str, **parameters: Any) -> list[Any]:
+        return self._db.fetch(query, **self._parameters, **parameters)
+
+    def _note_edited_annotations(self, ids: dict[str, int]) -> None:
+        """Find the literals of reifiers whose copy on the relationship was edited. That edit wins."""
+        rows = self._fetch(
+            f"{IN_RANGE} AND n:KgxTriple WITH n AS triple {ITS_LINK} AND r.kgx_terms IS NOT NULL "
+            f"RETURN {LINK_PROPERTIES}, [(triple)<-[:reifies]-(n) | {KEY}]",
+            **ids,
+        )
+        edited = Stored([row[0] for row in rows], None, self.name_map).edited
+        self._overruled += [(key, name) for owner, name, _ in edited.iter_rows() for key in rows[owner][1]]
+
+    def _statements(self, ids: dict[str, int]) -> pl.DataFrame:
+        found, keys, labels, properties = self._fetch(
+            f"{IN_RANGE} AND {_is_data('n')} AND NOT n:KgxTriple "
+            f"RETURN collect(i), collect({self._key}), collect(labels(n)), collect({properties_of('n')})",
+            **ids,
+        )[0]
+        subjects = pl.Series(keys, dtype=pl.String)
+        terms = Stored(properties, labels, self.name_map).current()
+        terms = terms.with_columns(subject=subjects.gather(terms["owner"]))
+        if self._overruled:
+            overruled = pl.DataFrame(self._overruled, ["subject", "name"], orient="row")
+            terms = terms.join(overruled, on=["subject", "name"], how="anti")
+
+        *columns, detailed = self._fetch(
+            "UNWIND range(0, size($ids) - 1) AS row MATCH (a)-[r]->(n) "
+            f"WHERE id(a) = $ids[row] AND ($results OR r.kgx_derived IS NULL) AND {_is_data('n')} "
+            f"RETURN collect(row), collect(type(r)), collect(coalesce({ITEM_POSITION}, 0)), collect({self._key}), "
+            f"collect(coalesce(r.kgx_origins, [{NO_ORIGIN}])), "
+            f"collect([id(r), {LINK_PROPERTIES}])",
+            ids=found,
+        )[0]
+        links = pl.DataFrame(dict(zip(_LINKS, columns, strict=True)), _LINKS)
+        links = links.with_columns(
+            subject=subjects.gather(links["row"]), position=pl.when(pl.col("position") > 0).then("position")
+        )
+        parts = [terms, links.explode("origin")]
+        if self._link_properties:
+            parts += self._annotations(links, detailed)
+        return pl.concat(parts, how="diagonal")
+
+    def _annotations(self, links: pl.DataFrame, detailed: list[Any]) -> list[pl.DataFrame]:
+        """A reifier for each link with properties other than the copies of annotations, and its literals."""
+        rows = [row for row, (_, properties) in enumerate(detailed) if properties]
+        if not rows:
+            return []
+        literals = Stored([detailed[row][1] for row in rows], None, self.name_map).current()
+        literals = literals.filter(pl.col("edited") | (pl.col("origin") != NO_ORIGIN))
+        reifiers = pl.Series([f"{BLANK}link{detailed[row][0]}" for row in rows])
+        literals = literals.with_columns(subject=reifiers.gather(literals["owner"]))
+        owners = literals.select("owner", "subject", "origin").unique()
+        triples = self._with_iris(links[rows][owners["owner"]].with_columns(datatype=pl.lit(None, pl.String)))
+        spelled = [written_resource(pl.col(part)) for part in ("subject", "predicate", "object")]
+        keys = triples.select(TRIPLE_START + pl.concat_str(spelled, separator=" ") + TRIPLE_END).to_series()
+        return [literals, owners.with_columns(name=pl.lit(REIFIES), object=keys)]
+
+    def _with_iris(self, statements: pl.DataFrame) -> pl.DataFrame:
+        terms = {name: self._term(name) for name in statements["name"].unique()}
+        term = pl.col("name").replace_strict(terms, return_dtype=pl.String)
+        item = pl.coalesce(ITEM + pl.col("position").cast(pl.String), pl.lit(f"{RDFS}member"))
+        objects = self._resources(statements.select(pl.when(IS_LINK).then("object")).to_series())
+        return statements.with_columns(
+            subject=self._resources(statements["subject"]),
+            predicate=pl.when(IS_CLASS)
+            .then(pl.lit(TYPE))
+            .when(pl.col("name") == ITEM_TYPE)
+            .then(item)
+            .otherwise(term),
+            object=pl.coalesce(objects, "object", term),
+        )
+
+    def _triples(self, statements: pl.DataFrame) -> pl.DataFrame:
+        object_ = pl.col("object")
+        is_triple = IS_LINK & object_.str.starts_with(TRIPLE_START)
+        graphs = statements["origin"].replace_strict(self._graphs, default=None, return_dtype=pl.String)
+        triples = self._with_iris(statements).with_columns(
+            graph=self._resources(graphs),
+            datatype=pl.when(is_triple).then(pl.lit(TRIPLE_TERM)).otherwise("datatype"),
+            object=pl.when(is_triple)
+            .then(object_.str.strip_prefix(TRIPLE_START).str.strip_suffix(TRIPLE_END))
+            .otherwise(object_),
+        )
+        first = ["graph", "subject", pl.col("predicate") != TYPE, "predicate", "object"]
+        return triples.select(TRIPLE_SCHEMA.names()).unique().sort(*first, "datatype", "language")
+
+    def _term(self, name: str) -> str:
+        prefix, separator, local = name.partition("__")
+        if separator and prefix in self._namespaces:
+            return self._resource(self._namespaces[prefix] + local)
+        return self._resource(self.name_map.iris.get(name, name))
+
+    def _resources(self, keys: pl.Series) -> pl.Series:
+        doubtful = keys.filter(
+            ~keys.str.contains(_SURELY_VALID) & ~keys.str.starts_with(TRIPLE_START)
+        ).unique()
+        return keys.replace({key: self._resource(key) for key in doubtful}) if len(doubtful) else keys
+
+    def _resource(self, key: str) -> str:
+        """A key as a valid IRI or blank node."""
+        if key.startswith(MARK):
+            # A label with the values of its constraint, or else a signature that starts with the element id.
+            label, _, values = key.lstrip(MARK).partition(MARK)[0].partition(":")
+            path = (
+                f"node/{values.rpartition(':')[2]}"
+                if key.startswith(2 * MARK)
+                else f"{quote(label, '')}/{quote(values, '')}"
+            )
+            return self._base + path
+        if re.match(f"{BLANK}|bnode://", key):
+            return f"{BLANK}b{hashlib.sha256(key.encode()).hexdigest()[:32]}_"
+        try:
+            return ox.NamedNode(key).value
+        except ValueError:
+            return self._base + quote(key)
+
+
+def written_resource(resource: pl.Expr) -> pl.Expr:
+    """An IRI, a blank node or a triple's key, as N-Triples writes it."""
+    bare = resource.str.starts_with(BLANK) | resource.str.starts_with(TRIPLE_START)
+    return pl.when(bare).then(resource).otherwise("<" + resource + ">")

@@ -1,0 +1,243 @@
+"""A spool as the CSV files of Neo4j's bulk importer.
+
+The importer silently changes some values. A node or link that has one is left to be written over Bolt.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from kgx.core.progress import Task
+from kgx.database.rdf.appearance import Appearance
+from kgx.database.rdf.buckets import NodeIds
+from kgx.database.rdf.change import Change
+from kgx.database.rdf.links import ORIGINS, described, with_ids
+from kgx.database.rdf.nodes import owned
+from kgx.database.rdf.spool import LINK, Spool
+from kgx.database.rdf.terms import TERMS
+from kgx.sources.mapping.keys import RESOURCE, TRIPLE
+from kgx.sources.mapping.names import ALL
+from kgx.sources.mapping.statements import POSITION
+
+LIST_DELIMITER = "\x1f"
+_CONTROL = r"[\x00-\x08\x0a-\x1f]"
+# The importer reads a row into a buffer of 4M characters.
+_LONGEST_VALUES = 2**19
+# A file has one type for each property, so each mixture of types needs a file of its own.
+_MOST_FILES = 20
+_CELLS = pl.Schema({"owner": pl.UInt32, "name": pl.String, "kind": pl.String, "text": pl.String})
+
+
+class UnfitError(Exception):
+    """The importer cannot take this load, and Bolt must."""
+
+
+class ImportFiles:
+    """Writes files into the spool's folder.
+
+    Attributes:
+        arguments: The importer's arguments that name them.
+        late_nodes: Pairs of files: nodes that were written bare, and their terms.
+        late_links: Pairs of files: links that were left out, and their literals.
+    """
+
+    def __init__(self, change: Change, spool: Spool) -> None:
+        self._change, self._spool = change, spool
+        self._numbers = count()
+        self._node_count = 0
+        self._ids = NodeIds(spool.folder)
+        self.arguments: list[str] = []
+        self.late_nodes: list[list[Path]] = []
+        self.late_links: list[list[Path]] = []
+
+    def _path(self, ending: str) -> Path:
+        return self._spool.folder / f"import-{next(self._numbers)}.{ending}"
+
+    def _set_aside(self, *tables: pl.DataFrame) -> list[Path]:
+        paths = [self._path("arrow") for _ in tables]
+        for table, path in zip(tables, paths, strict=True):
+            table.write_ipc(path)
+        return paths
+
+    def add_nodes(self, progress: Task) -> None:
+        for nodes, all_terms in self._spool.node_parts():
+            if (
+                nodes["key"].str.contains(_CONTROL).any()
+                or (nodes["key"].str.len_bytes() > _LONGEST_VALUES).any()
+            ):
+                raise UnfitError
+            nodes = nodes.with_columns(id=pl.int_range(len(nodes)) + self._node_count, existed=False)
+            self._node_count += len(nodes)
+            self._ids.add(nodes)
+            terms = owned(all_terms, nodes).drop("blank")
+            appearance = Appearance(terms, len(nodes), self._change.name_map)
+            late = self._late_owners(appearance)
+            if len(late):
+                late_terms = all_terms.join(nodes[late], on="owner", how="semi")
+                self.late_nodes.append(self._set_aside(nodes[late], late_terms))
+                terms = terms.filter(~pl.col("owner").is_in(late.implode()))
+                appearance = Appearance(terms, len(nodes), self._change.name_map)
+            self._change.count("stated", all_terms)
+            self._change.count("added", terms)
+
+            labels = f"{RESOURCE}:" + appearance.labels(nodes["structure"])
+            columns = {
+                ":ID": nodes["id"],
+                ":LABEL": labels.str.strip_suffix(":").str.replace_all(":", LIST_DELIMITER, literal=True),
+                "uri": _quoted(nodes["uri"]),
+                TERMS: _quoted(appearance.terms()),
+            }
+            self._write("nodes", columns, pl.concat([self._cells(appearance), self._structural_cells(nodes)]))
+            progress.advance(len(all_terms))
+
+    def add_links(self, progress: Task) -> None:
+        for stated, literals, _ in self._spool.link_parts():
+            progress.advance(len(stated))
+            stated, literals = (
+                with_ids(stated, self._ids).unique(),
+                with_ids(literals, self._ids, among=stated),
+            )
+            self._change.count("stated", stated)
+            self._change.count("added", stated)
+            links, appearance = described(stated, literals, self._change)
+            if len(late := self._late_owners(appearance)):
+                is_late = pl.struct(LINK).is_in(links[late].select(pl.struct(LINK)).to_series().implode())
+                self.late_links.append(self._set_aside(stated.filter(is_late), literals.filter(is_late)))
+                links, appearance = described(stated.filter(~is_late), literals, self._change)
+            columns = {
+                ":START_ID": links["owner"],
+                ":END_ID": links["target"],
+                ":TYPE": links["link"],
+                f"{ORIGINS}:long[]": links["origins"].str.replace_all(",", LIST_DELIMITER, literal=True),
+            }
+            if len(appearance.shown):
+                columns[TERMS] = _quoted(appearance.terms().replace("", None))
+            numbers = _cells_of(links.select(pl.col("link_position").alias(POSITION)).with_row_index("owner"))
+            self._write("relationships", columns, pl.concat([self._cells(appearance), numbers]))
+
+    def add_records(self, label: str, records: Sequence[Mapping[str, Any]]) -> None:
+        """Add kgx's own records, whose values are texts, whole numbers, booleans or lists of texts."""
+        rows = []
+        for owner, record in enumerate(records):
+            for name, value in record.items():
+                texts = value if isinstance(value, list | tuple) else [] if value is None else [str(value)]
+                if (
+                    any(not text or min(text) < " " for text in texts)
+                    or sum(map(len, texts)) > _LONGEST_VALUES
+                ):
+                    raise UnfitError
+                kind = {bool: "boolean", int: "long", str: "string"}.get(type(value), "string[]")
+                if texts:
+                    rows.append((owner, name, kind, LIST_DELIMITER.join(texts)))
+        ids = pl.int_range(len(records), eager=True) + self._node_count
+        self._node_count += len(records)
+        columns = {":ID": ids, ":LABEL": pl.repeat(label, len(records), eager=True)}
+        self._write("nodes", columns, pl.DataFrame(rows, _CELLS, orient="row"))
+
+    def _cells(self, appearance: Appearance) -> pl.DataFrame:
+        scalars = appearance.shown.filter("is_scalar").select(
+            "owner", "name", pl.col("kind").cast(str), "text"
+        )
+        lists = (
+            appearance.shown.filter("is_item", pl.col("name").is_in(self._change.name_map.many))
+            .group_by("owner", "name")
+            .agg(kind=pl.col("item_kind").first(), text=pl.col("item").str.join(LIST_DELIMITER))
+            .with_columns(pl.col("name") + ALL, pl.col("kind").cast(str) + "[]")
+        )
+        return pl.concat([scalars, lists])
+
+    def _structural_cells(self, nodes: pl.DataFrame) -> pl.DataFrame:
+        numbered = nodes.with_row_index("owner_row").select("key", "uri", "structure", owner="owner_row")
+        long = numbered.filter(pl.col("uri") != pl.col("key")).select("owner", kgx_iri="key")
+        triples = numbered.filter(pl.col("structure") == TRIPLE)
+        shown = self._spool.triple_properties(triples["key"]).with_columns(triples["owner"])
+        return pl.concat([_cells_of(long), _cells_of(shown)])
+
+    def _late_owners(self, appearance: Appearance) -> pl.Series:
+        shown, lexical = appearance.shown, pl.col("object")
+        in_list = pl.col("name").is_in(self._change.name_map.many)
+        # The importer trims the items of a list, and drops an empty one.
+        awkward = lexical.str.contains(_CONTROL) | (in_list & lexical.str.contains(r"^$|^\s|\s$"))
+        sizes = shown.group_by("owner").agg(size=(lexical.str.len_bytes() + 100).sum())
+        mixtures = _mixtures(self._cells(appearance))
+        common = mixtures["mixture"].value_counts(sort=True).head(_MOST_FILES)
+        owners = [
+            shown.filter(awkward)["owner"],
+            sizes.filter(pl.col("size") > _LONGEST_VALUES)["owner"],
+            mixtures.join(common, on="mixture", how="anti")["owner"],
+        ]
+        return pl.concat(owners).unique().sort()
+
+    def _write(self, role: str, columns: Mapping[str, pl.Series], cells: pl.DataFrame) -> None:
+        """Write rows that start with `columns`, and go on with the `cells` of that owner."""
+        rows = pl.DataFrame(columns).with_row_index("owner")
+        mixtures = _mixtures(cells)
+        if mixtures.is_empty():
+            self._write_file(role, rows, cells)
+            return
+        rows, cells = (
+            each.join(mixtures, on="owner", how="left", maintain_order="left") for each in (rows, cells)
+        )
+        cells_by_mixture = cells.partition_by("mixture", as_dict=True)
+        for mixture, some in rows.partition_by("mixture", as_dict=True, include_key=False).items():
+            self._write_file(role, some, cells_by_mixture.get(mixture, cells.clear()))
+
+    def _write_file(self, role: str, rows: pl.DataFrame, cells: pl.DataFrame) -> None:
+        if rows.is_empty():
+            return
+        # With the commonest properties first, most rows end early.
+        headings = (
+            cells.group_by("name", "kind")
+            .len()
+            .sort("len", "name", descending=True)
+            .with_row_index("place", 1)
+        )
+        header = [*rows.columns[1:], *(f"{name}:{kind}" for _, name, kind, _ in headings.iter_rows())]
+        if len(cells):
+            placed = cells.join(headings, on=["name", "kind"]).sort("owner", "place")
+            before = (
+                pl.when(pl.col("owner") == pl.col("owner").shift()).then(pl.col("place").shift()).otherwise(0)
+            )
+            gaps = placed.select(pl.col("place") - before - 1).to_series()
+            commas = pl.Series(["," * gap for gap in gaps.unique().sort()]).gather(gaps.rank("dense") - 1)
+            rests = placed.select("owner", rest=commas + _quoted(placed["text"]))
+            rests = rests.group_by("owner").agg(pl.col("rest").str.join(","))
+            rows = rows.join(rests, on="owner", how="left", maintain_order="left")
+        path = self._path("csv")
+        with path.open("wb") as file:
+            file.write(f"{','.join(header)}\n".encode())
+            file.flush()
+            rows.drop("owner").write_csv(file, include_header=False, quote_style="never")
+        self.arguments.append(f"--{role}={path}")
+
+
+def _quoted(texts: pl.Series) -> pl.Series:
+    return '"' + texts.str.replace_all('"', '""', literal=True) + '"'
+
+
+def _cells_of(table: pl.DataFrame) -> pl.DataFrame:
+    """The cells of a table of texts and whole numbers."""
+    return pl.concat(
+        table.drop_nulls(name).select(
+            "owner",
+            name=pl.lit(name),
+            kind=pl.lit("long" if kind.is_integer() else "string"),
+            text=pl.col(name).cast(str),
+        )
+        for name, kind in table.drop("owner").schema.items()
+    )
+
+
+def _mixtures(cells: pl.DataFrame) -> pl.DataFrame:
+    """The owners that have a property in another type than its commonest, and which those are, as `mixture`."""
+    kinds = cells.group_by("name", "kind").len().sort("len", "kind", descending=True)
+    rarer = kinds.filter(~pl.col("name").is_first_distinct())
+    return (
+        cells.join(rarer, on=["name", "kind"], how="semi")
+        .sort("name")
+        .group_by("owner")
+        .agg(mixture=pl.concat_str("name", "kind", separator=":").str.join(","))
+    )

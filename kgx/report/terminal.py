@@ -87,7 +87,8 @@ def _cell(value: Any) -> str:
         return f"{value:.1f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
     if isinstance(value, list | tuple):
         more = [f"... ({len(value):,})"] * (len(value) > _SHOWN_ITEMS)
-        return ", ".join([*map(_cell, value[:_SHOWN_ITEMS]), *more])
+        items = [*map(_cell, value[:_SHOWN_ITEMS]), *more]
+        return ("; " if any(", " in item for item in items) else ", ").join(items)
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{name}: {_cell(each)}" for name, each in value.items()) + "}"
     return "" if value is None else str(value)

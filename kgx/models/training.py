@@ -43,6 +43,7 @@ class Schedule:
         check_every: Epochs between checks of the validation score.
         slowdown: What a check without progress multiplies the pace by.
         tolerance: The share by which the score must rise to count as progress.
+        annealing: Over this last share of the epochs, the pace falls steadily towards 0.
     """
 
     epochs: int
@@ -50,6 +51,10 @@ class Schedule:
     check_every: int = 1
     slowdown: float = 1.0
     tolerance: float = 0.0
+    annealing: float = 0.0
+
+    def pace(self, epoch: int) -> float:
+        return min(1.0, (1 - epoch / self.epochs) / self.annealing) if self.annealing else 1.0
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -105,7 +110,8 @@ def fit(
         task.advance(history.epochs)
         while history.epochs < schedule.epochs and history.stalls < schedule.patience:
             # Each epoch has a generator of its own, so that a checkpoint need not hold one.
-            loss = learner.epoch(np.random.default_rng([seed, history.epochs]), history.pace)
+            random = np.random.default_rng([seed, history.epochs])
+            loss = learner.epoch(random, min(history.pace, schedule.pace(history.epochs)))
             check_finite(loss)
             history.losses.append(loss)
             if validate and (history.epochs % schedule.check_every == 0 or history.epochs == schedule.epochs):

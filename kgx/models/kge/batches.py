@@ -12,7 +12,7 @@ from kgx.models.kge.triples import Rows, Size, Triples, ranges, run_starts
 
 @dataclass(frozen=True)
 class Batch:
-    """Queries, each with one or more answers.
+    """Queries in the order of their relations, each with one or more answers.
 
     Attributes:
         entities: The entity of each query.
@@ -36,38 +36,40 @@ class Batches:
     """Asks each triple both ways in every epoch.
 
     Up to `merge` triples that ask the same query share one row of the score matrix, which is most of the cost.
+    `weights` says how much the answers of each relation and reciprocal count.
     """
 
-    def __init__(self, triples: Triples, size: Size, *, merge: int, bernoulli: bool, seed: int) -> None:
-        self._triples, self._size = triples, size
+    def __init__(
+        self, triples: Triples, size: Size, weights: NDArray[np.float32], merge: int, seed: int
+    ) -> None:
+        self._triples, self._size, self._weights = triples, size, weights
         random = np.random.default_rng(seed)
         forward, backward = (_grouped(triples, end, size, merge, random) for end in (0, 2))
         self._order = np.concatenate([forward[0], backward[0]])
         self._starts = np.concatenate(
             [forward[1], backward[1] + len(triples), [2 * len(triples)]], dtype=np.uint32, casting="unsafe"
         )
-        self._weights = np.ones(2 * size.relations, np.float32)
-        if bernoulli:
-            self._weights[:] = 2 * corruption_shares(triples, size)
 
     @property
     def query_count(self) -> int:
         return len(self._starts) - 1
 
     def shuffled(
-        self, random: np.random.Generator, batch_size: int, negatives: int, *, by_relation: bool = False
+        self, random: np.random.Generator, batch_size: int, negatives: int, run_length: int | None = None
     ) -> Iterator[Batch]:
-        """One epoch. With `by_relation`, the queries of a batch have one relation."""
+        """One epoch. With `run_length`, a batch is made of runs of up to that many queries of one relation."""
         queries = np.arange(self.query_count, dtype=np.uint32)
         random.shuffle(queries)
-        if by_relation:
+        if run_length:
             relations = self._ends(self._starts[queries])[1]
             order = np.argsort(relations, kind="stable")
-            runs = np.split(queries[order], np.flatnonzero(run_starts(relations[order]))[1:])
-            parts = [part for run in runs for part in np.array_split(run, -(-len(run) // batch_size))]
-            parts = [parts[each] for each in random.permutation(len(parts))]
+            groups = np.split(queries[order], np.flatnonzero(run_starts(relations[order]))[1:])
+            runs = [run for group in groups for run in np.array_split(group, -(-len(group) // run_length))]
+            runs = [runs[each] for each in random.permutation(len(runs))]
+            together = spans(len(runs), max(1, batch_size // run_length))
+            parts = [np.concatenate(runs[start:stop]) for start, stop in together]
         else:
-            parts = np.array_split(queries, len(spans(len(queries), batch_size)))
+            parts = np.array_split(queries, -(-len(queries) // batch_size))
         for part in parts:
             drawn = random.choice(
                 self._size.entities, min(negatives, self._size.entities), False, shuffle=False

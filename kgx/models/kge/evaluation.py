@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgx.core import progress
-from kgx.core.errors import listing
+from kgx.core.errors import KgxError, listing
 from kgx.core.graph import Graph
 from kgx.models.kge.classification import classification_metrics, corrupted, fit_thresholds
 from kgx.models.kge.embedding import Embedding
@@ -64,3 +64,16 @@ def warn_of_leaks(graph: Graph, split: Split) -> int:
             f"score: {listing(causes, 3)}."
         )
     return count
+
+
+def check_score(score: float, baseline: float, least: float | None) -> None:
+    if least is not None and score < least:
+        raise KgxError(
+            f"The test MRR is {score:.3f}, below --min-score {least:g}, so nothing was written. "
+            f"The frequency baseline scores {baseline:.3f}."
+        )
+    if score <= baseline:
+        progress.warn(
+            f"The model predicts links no better than counting does (MRR {score:.3f} against {baseline:.3f}). "
+            "The graph may be too sparse."
+        )

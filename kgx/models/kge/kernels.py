@@ -140,20 +140,21 @@ def softmax_gradients(
 def adagrad(
     table: Floats, squares: Floats, rows: Integers, order: Integers, gradients: Floats, rate: float
 ) -> None:
-    """Update rows by the sum of their gradients. `order` sorts `rows`; `squares` has one number for each row."""
-    width = table.shape[1]
-    summed = np.zeros(width, np.float32)
+    """Update rows by the sum of their gradients. `order` sorts `rows`."""
+    step = np.float32(rate)
+    summed = np.zeros(table.shape[1], np.float32)
     for place in range(len(order)):
         row, gradient = rows[order[place]], gradients[order[place]]
-        for k in range(width):
-            summed[k] += gradient[k]
-        if place + 1 == len(order) or rows[order[place + 1]] != row:
-            squares[row] += _dot(summed, summed) / width
-            step = np.float32(rate / math.sqrt(squares[row] + _TINY))
-            vector = table[row]
-            for k in range(width):
-                vector[k] -= step * summed[k]
-                summed[k] = 0
+        if place + 1 < len(order) and rows[order[place + 1]] == row:
+            for k in range(len(summed)):
+                summed[k] += gradient[k]
+            continue
+        vector, square = table[row], squares[row]
+        for k in range(len(summed)):
+            total = summed[k] + gradient[k]
+            square[k] += total * total
+            vector[k] -= step * total / np.float32(math.sqrt(square[k] + _TINY))
+            summed[k] = 0
 
 
 @_kernel

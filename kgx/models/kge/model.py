@@ -10,7 +10,7 @@ import polars as pl
 import torch
 from numpy.typing import NDArray
 
-from kgx.core.errors import KgxError
+from kgx.core.errors import KgxError, UsageError
 from kgx.core.graph import Graph
 from kgx.core.options import with_options
 from kgx.core.results import Chart, Model, RelationVectors, Summary, Vectors
@@ -52,7 +52,12 @@ class LinkModel(Model):
     @with_options
     def predict(self, *, question: Question = Question()) -> Summary:
         """Answer a question, or many, with the options of `kgx predict`."""
-        return Summary(table=self._answerer.answer(question))
+        return Summary(table=self.answer(question))
+
+    def answer(self, question: Question) -> pl.DataFrame:
+        if any((question.link, question.given_head, question.given_relation, question.given_tail)):
+            raise UsageError("Only a bive model answers on the condition that a triple holds.")
+        return self.answerer.answer(question)
 
     def classify(self, triples: pl.DataFrame | Path | str | Iterable[Sequence[Any]]) -> Summary:
         """Judge rows of head, relation and tail: each gets a `score`, and a `prediction` of true or false."""
@@ -61,7 +66,7 @@ class LinkModel(Model):
                 "This model has no thresholds, since no triples were held out when it was trained."
             )
         rows = triples_named(as_table(triples), self.graph)
-        table = self._answerer.described(rows, self.embedding.score(rows))
+        table = self.answerer.described(rows, self.embedding.score(rows))
         predictions = pl.Series("prediction", is_true(self.embedding, self.thresholds, rows))
         return Summary(table=table.insert_column(4, predictions))
 
@@ -87,7 +92,7 @@ class LinkModel(Model):
         return cls(saved.graph, embedding, saved.arrays.get("thresholds"), saved.summary)
 
     @cached_property
-    def _answerer(self) -> Answerer:
+    def answerer(self) -> Answerer:
         return Answerer(self.graph, self.embedding)
 
 

@@ -43,6 +43,11 @@ class Question:
         labels: Answer only with entities that have any of these labels.
         new: Leave out the answers that the graph already holds.
         k: Answers to each question.
+        given_head: For a bive model, the head of a triple that is taken to hold.
+        given_relation: That triple's relation.
+        given_tail: That triple's tail.
+        link: How that triple relates to the answer, or with ^ how the answer relates to it. Without a head,
+            relation or tail, the answers are whole triples.
     """
 
     head: str | None = None
@@ -53,6 +58,10 @@ class Question:
     labels: Annotated[Sequence[str], Flag("--label")] = ()
     new: bool = False
     k: Count = 10
+    given_head: str | None = None
+    given_relation: str | None = None
+    given_tail: str | None = None
+    link: str | None = None
 
 
 def as_table(given: pl.DataFrame | Path | str | Iterable[Sequence[Any]]) -> pl.DataFrame:

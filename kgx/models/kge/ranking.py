@@ -49,6 +49,9 @@ class Exam:
                 advance(len(part))
         return ranks.reshape(2, -1)
 
+    def mrr(self, ranker: Ranker) -> float:
+        return float(np.mean(1 / self.ranks(ranker)))
+
 
 def count_rivals(scores: Tensor, rows: NDArray[np.int64], targets: Tensor) -> Ranks:
     if scores.is_cpu:

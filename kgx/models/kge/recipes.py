@@ -80,6 +80,8 @@ class Recipe:
     sampler: SamplerName = "uniform"
     penalty: float = 0.0
     patience: int = 3
+    pressure: float = 1 / 16
+    matrices: int = 32
 
     def with_options(self, training: Training) -> "Recipe":
         given = {each.name: getattr(training, each.name, None) for each in fields(self)}

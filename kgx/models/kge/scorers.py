@@ -20,11 +20,13 @@ class Scorer(ABC):
         metric: How a query is compared with a candidate.
         by_relation: Whether a call takes one relation, of shape (1, width), in place of one for each entity.
             Models with a matrix for each relation, or that project their candidates, need this.
+        projects: Whether `project` changes the candidates, so that a batch can hold only one relation.
         complex: Whether the vectors are complex, and so of even length.
     """
 
     metric: Metric = "dot"
     by_relation = False
+    projects = False
     complex = False
 
     @abstractmethod
@@ -64,7 +66,7 @@ class TransH(Scorer):
     """A relation is a translation followed by the normal of its hyperplane."""
 
     metric = "euclidean"
-    by_relation = True
+    by_relation = projects = True
 
     def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
         translations, normals = torch.randn(2, count, dim, generator=random)
@@ -82,7 +84,7 @@ class TransR(Scorer):
     """A relation is a translation followed by the rows of its matrix."""
 
     metric = "euclidean"
-    by_relation = True
+    by_relation = projects = True
 
     def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
         translations = 0.01 * torch.randn(count, dim, generator=random)

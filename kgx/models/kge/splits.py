@@ -55,7 +55,13 @@ def facts_of(graph: Graph) -> Split:
 
 
 def hold_out(
-    triples: Triples, size: Size, share: float, seed: int, among: NDArray[np.bool_] | None = None
+    triples: Triples,
+    size: Size,
+    share: float,
+    seed: int,
+    *,
+    among: NDArray[np.bool_] | None = None,
+    cover: bool = True,
 ) -> Split:
     """Hold out up to `share` of the triples for validation and as many for the test, or none if too few can go.
 
@@ -64,6 +70,7 @@ def hold_out(
 
     Args:
         among: The triples that may be held out.
+        cover: If false, an entity may be left without a triple.
     """
     parts = np.full(len(triples), TRAIN, np.int8)
     if not share:
@@ -71,7 +78,7 @@ def hold_out(
     wanted = min(MOST_HELD_OUT, max(FEWEST_HELD_OUT, round(share * len(triples))))
     turns = _turns(triples, size, seed)
     stays = [] if among is None else [turns[~among]]
-    for columns, count in (((0, 2), size.entities), ((1,), size.relations)):
+    for columns, count in (((0, 2) if cover else (), size.entities), ((1,), size.relations)):
         last = np.zeros(count, turns.dtype)
         for column in columns:
             np.maximum.at(last, triples[:, column], turns)

@@ -33,11 +33,11 @@ class Encoder(Protocol):
 
 
 class Table:
-    """Rows trained by Adagrad with one accumulator for each row, as in PyTorch-BigGraph."""
+    """Rows trained by Adagrad."""
 
     def __init__(self, values: Tensor, rate: float) -> None:
         self.values, self.rate = values, rate
-        self.squares = values.new_zeros(len(values))
+        self.squares = torch.zeros_like(values)
         self._taken: list[tuple[Tensor, Tensor]] = []
 
     def take(self, rows: NDArray[np.int64]) -> Tensor:
@@ -55,7 +55,8 @@ class Table:
         self._taken.clear()
 
     def fused_update(self, rows: Tensor, gradients: Tensor, rate: float) -> None:
-        order = np.argsort(rows.numpy(), kind="stable")
+        # Distinct keys make the quick sort give the same order on every CPU.
+        order = np.argsort(rows.numpy() * len(rows) + np.arange(len(rows)))
         kernels.adagrad(
             self.values.numpy(),
             self.squares.numpy(),
@@ -68,8 +69,8 @@ class Table:
     def plain_update(self, rows: Tensor, gradients: Tensor, rate: float) -> None:
         rows, places = rows.unique(return_inverse=True)
         summed = gradients.new_zeros(len(rows), gradients.shape[1]).index_add_(0, places, gradients)
-        self.squares.index_add_(0, rows, summed.square().mean(dim=1))
-        self.values.index_add_(0, rows, summed * (self.squares[rows, None] + 1e-12).rsqrt(), alpha=-rate)
+        self.squares.index_add_(0, rows, summed.square())
+        self.values.index_add_(0, rows, summed * (self.squares[rows] + 1e-12).rsqrt(), alpha=-rate)
 
     def use(self, triples: Triples) -> None:
         """A table does not look at the graph."""

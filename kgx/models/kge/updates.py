@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from kgx.algorithms.vectors import node_vectors
-from kgx.core.errors import KgxError
+from kgx.core.errors import KgxError, UsageError
 from kgx.core.graph import Graph, positions
 from kgx.models.kge.learner import LinkLearner
 from kgx.models.kge.model import LinkModel
@@ -45,8 +45,16 @@ class Earlier:
         return ~old if self.facts is None else ~among(triples, self.facts)
 
 
-def read_earlier(source: str | Path, graph: Graph, scorer: Scorer) -> Earlier:
+def read_earlier(source: str | Path, graph: Graph, scorer: Scorer, dim: int | None) -> Earlier:
     """Read a node property or a saved model. Each vector goes to the node with its key."""
+    earlier = _read(source, graph, scorer)
+    length = earlier.entities.shape[1]
+    if dim not in (None, length):
+        raise UsageError(f"The vectors in {source} have {length} numbers. Leave out --dim or --update.")
+    return earlier
+
+
+def _read(source: str | Path, graph: Graph, scorer: Scorer) -> Earlier:
     if isinstance(source, str) and source in graph.node_properties:
         return Earlier(*node_vectors(graph, source), relation_rows=np.empty(0, np.int64))
     if not Path(source).is_dir():

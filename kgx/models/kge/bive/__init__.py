@@ -1,0 +1,1 @@
+"""BiVE: embeddings of a graph that also holds triples about triples."""

@@ -4,12 +4,13 @@ import os
 import secrets
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from kgx.database.address import Address
+from kgx.database.address import Address, configured_address
 from kgx.database.quoting import quote
 from kgx.database.server.jars import NEO4J_VERSION
 from kgx.database.server.local import LocalServer
@@ -25,6 +26,8 @@ def _isolated(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("NEO4J_")]:
             patch.delenv(name)
         patch.setenv("KGX_HOME", str(tmp_path_factory.mktemp("home")))
+        # Servers this short-lived never repay the optimising compiler.
+        patch.setenv("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1")
         yield
         LocalServer.default().stop()
         LocalServer.default(demo=True).stop()
@@ -50,8 +53,14 @@ def _docker_runs():
 
 @pytest.fixture(scope="session")
 def neo4j_address(tmp_path_factory):
-    """The run's server: a container where a Docker engine runs, else a local one."""
-    if _docker_runs():
+    """The run's server: a container where a Docker engine runs, else a local one.
+
+    KGX_TEST_ENV_FILE may name the settings of another, which the tests then empty.
+    """
+    if env_file := os.environ.get("KGX_TEST_ENV_FILE"):
+        address = configured_address({}, Path(env_file))
+        yield replace(address, database=address.database or "neo4j")
+    elif _docker_runs():
         from testcontainers.neo4j import Neo4jContainer
 
         with Neo4jContainer(f"neo4j:{NEO4J_VERSION}", password=secrets.token_hex(16)) as container:

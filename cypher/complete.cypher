@@ -12,10 +12,10 @@ CALL () {
 }
 MATCH (relation:KgxRelation {property: $property, name: $relation})
 MATCH (run:KgxRun {id: relation.run})
-WITH start, relation, CASE WHEN $head IS NULL THEN 'backward' ELSE 'forward' END AS way
-WHERE start[$property] IS NOT NULL
+WITH start, relation, run, CASE WHEN $head IS NULL THEN 'backward' ELSE 'forward' END AS way
 ORDER BY run.started DESC
 LIMIT 1
+WHERE start[$property] IS NOT NULL
 WITH start, relation.metric AS metric, start[$property] AS v, size(start[$property]) AS dim,
   relation[way + '_scale'] AS scale, relation[way + '_swap'] AS swap, relation[way + '_shift'] AS shift
 WITH start, metric, dim,

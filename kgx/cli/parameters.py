@@ -56,6 +56,10 @@ def _is_switch(option: Option) -> bool:
     return bool in option.types and not option.choices
 
 
+def _is_mapping(option: Option) -> bool:
+    return Mapping in option.types and not set(_WORDS) & set(option.types) and option.place == "option"
+
+
 def _placeholder(option: Option) -> str:
     if option.place != "option":
         name = option.name.upper() + "..." * (option.place == "arguments" or option.repeatable)
@@ -97,12 +101,12 @@ def _parameter(option: Option) -> click.Parameter:
         return click.Argument([option.name], required=required, nargs=count, metavar=_placeholder(option))
     if _is_switch(option):
         return click.Option([*_flags(option), option.name], is_flag=True, default=None)
-    several = option.repeatable or _placeholder(option) == "NAME=VALUE"
+    several = option.repeatable or _is_mapping(option)
     return click.Option([*_flags(option), option.name], required=required, multiple=several)
 
 
 def _value(option: Option, typed: Any) -> Any:
-    if _placeholder(option) == "NAME=VALUE":
+    if _is_mapping(option):
         return dict(map(_named_value, typed))
     if isinstance(typed, tuple):
         return tuple(_value(option, each) for each in typed)

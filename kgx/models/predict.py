@@ -5,7 +5,6 @@ from pathlib import Path
 from kgx.core.errors import KgxError
 from kgx.core.options import with_options
 from kgx.core.results import Summary
-from kgx.models.kge.model import LinkModel
 from kgx.models.kge.questions import Question
 from kgx.models.saving import load_model
 
@@ -21,9 +20,10 @@ def predict(folder: Path, *, question: Question = Question()) -> Summary:
         folder: A model that `kgx train --save` wrote.
     """
     model = load_model(folder)
-    if not isinstance(model, LinkModel):
+    if not hasattr(model, "predict"):
         raise KgxError(
             f"{folder} holds a {model.run.name} model, which does not predict links. "
             "Train one that does, such as rotate."
         )
-    return model.predict(question=question)
+    answers: Summary = model.predict(question=question)
+    return answers

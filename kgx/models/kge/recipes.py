@@ -1,5 +1,6 @@
 """The options of link prediction, and each model's defaults for them."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -69,7 +70,7 @@ class Recipe:
 
     dim: int = 256
     epochs: int = 40
-    learning_rate: float = 0.2
+    learning_rate: float = 0.1
     relation_rate: float = 1.0
     initial_scale: float = 0.01
     batch_size: int = 1024
@@ -90,10 +91,25 @@ class Recipe:
 
 _RECIPES = {
     "transe": Recipe(learning_rate=0.1),
-    "rotate": Recipe(relation_rate=5, epochs=60),
+    "transh": Recipe(learning_rate=0.1, dim=128, batch_size=256, negatives=512),
+    "transr": Recipe(learning_rate=0.1, dim=128, batch_size=256, negatives=512, relation_rate=0.1),
+    "rotate": Recipe(learning_rate=0.2, relation_rate=3),
+    "distmult": Recipe(penalty=0.03),
+    "complex": Recipe(penalty=0.03),
+    "hole": Recipe(penalty=0.03),
+    "rescal": Recipe(penalty=0.03, dim=128, relation_rate=0.3),
 }
+# From this many entities on, vectors are shorter and training is briefer, since both cost much more.
+_MANY_ENTITIES = 50_000
 
 
 def recipe_for(name: str, graph: Graph, training: Training) -> Recipe:
     """A model's defaults for a graph of this size."""
-    return _RECIPES.get(name, Recipe(penalty=0.03))
+    recipe = _RECIPES[name]
+    # The more triples there are, the more often an epoch meets each entity.
+    epochs = 11_000 / math.sqrt(max(1, graph.relationship_count))
+    if graph.node_count >= _MANY_ENTITIES:
+        recipe, epochs = replace(recipe, dim=128, negatives=512), 0.6 * epochs
+    if training.preset == "best":
+        recipe, epochs = replace(recipe, dim=2 * recipe.dim, negatives=2 * recipe.negatives), 2 * epochs
+    return replace(recipe, epochs=round(min(max(epochs, 5), 100)))

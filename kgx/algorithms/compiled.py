@@ -1,4 +1,4 @@
-"""What numba kernels share: their decorators, random numbers and bit counts.
+"""What numba kernels share: their decorators, random numbers and a few machine instructions.
 
 Random numbers are splitmix64. Its state is one word that the caller keeps, so a piece of work that starts
 from `stream(seed, piece)` gives the same result on any thread.
@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
@@ -55,9 +57,32 @@ def next_uniform(state: np.uint64) -> tuple[np.uint64, float]:
     return state, (float(np.int64(word >> np.uint64(12))) + 0.5) * 2.0**-52
 
 
+@kernel
+def uniform_at(state: np.uint64, index: int) -> float:
+    """The number that `next_uniform` would give after so many others."""
+    return next_uniform(state + np.uint64(index) * _STEP)[1]
+
+
 def _count_bits(context: Any, word: Any) -> Any:
     return numba.int64(numba.uint64), lambda _, builder, __, arguments: builder.ctpop(arguments[0])
 
 
 count_bits: Callable[[np.uint64], int] = intrinsic(_count_bits)
 lowest_bit: Callable[[np.uint64], int] = trailing_zeros
+
+
+def _prefetch(context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        flags = [cgutils.int32_t(flag) for flag in (0, 3, 1)]  # for reading, into all caches, as data
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *flags]
+        )
+
+    return numba.void(array, numba.int64), generate
+
+
+# Starts to fetch `array[index]` from memory. An index past the end does no harm.
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)

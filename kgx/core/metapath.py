@@ -237,4 +237,5 @@ def project_metapath(graph: Graph, text: str) -> Graph:
         directed=not metapath.symmetric,
         relationship_properties=Properties.from_table(pl.DataFrame({"weight": pairs.data})),
         split=None,
+        selection=replace(graph.selection, metapath=text),
     )

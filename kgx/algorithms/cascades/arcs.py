@@ -7,11 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgx.algorithms.compiled import inlined, kernel, next_uniform, next_word
-from kgx.algorithms.views import Floats, Integers, ratio
+from kgx.algorithms.views import Floats, Integers, Nodes, ratio
 from kgx.core.errors import UsageError
 from kgx.core.graph import Graph
-
-Nodes = NDArray[np.uint32]
 
 # A chance is kept as a whole number of this many parts, to be compared with random bits.
 CERTAIN = 2**31

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from kgx.algorithms.cascades.arcs import CERTAIN, JUMP_COST, Arcs, Nodes, fire, links_of
+from kgx.algorithms.cascades.arcs import CERTAIN, JUMP_COST, Arcs, fire, links_of
 from kgx.algorithms.cascades.simulation import Counts, Simulation, Tally, cascade_result, tally_runs
 from kgx.algorithms.compiled import ONE, ZERO, count_bits, inlined, kernel, lowest_bit, next_word, stream
+from kgx.algorithms.views import Nodes, seed_rows
 from kgx.core.graph import Graph
 from kgx.core.options import Probability
 from kgx.core.registry import algorithm
@@ -33,7 +34,7 @@ def independent_cascade(
     >>> independent_cascade(chain, seeds=["a"], probability=1).summary["spread"]
     3.0
     """
-    seeds = simulation.seed_rows(graph)
+    seeds = seed_rows(graph, simulation.seeds)
     tally = tally_cascades(links_of(graph, probability).arcs(), seeds, simulation.runs, simulation.seed)
     return cascade_result(graph, tally, "Independent cascade")
 

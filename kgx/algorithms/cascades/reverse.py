@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from kgx.algorithms.cascades.arcs import Arcs, Links, Nodes, fire
+from kgx.algorithms.cascades.arcs import Arcs, Links, fire
 from kgx.algorithms.compiled import kernel, next_uniform, stream
-from kgx.algorithms.views import Floats
+from kgx.algorithms.views import Floats, Nodes
 from kgx.core.parallel import map_threads, spans
 
 CascadeModel = Literal["independent-cascade", "linear-threshold"]

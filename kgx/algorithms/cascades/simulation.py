@@ -8,9 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from kgx.algorithms.cascades.arcs import Nodes
 from kgx.algorithms.views import figure
-from kgx.core.errors import UsageError
 from kgx.core.graph import Graph
 from kgx.core.options import DEFAULT_SEED, Count, Seed
 from kgx.core.parallel import map_threads, spans, thread_count
@@ -35,11 +33,6 @@ class Simulation:
     seeds: Sequence[str] = ()
     runs: Count = 1000
     seed: Seed = DEFAULT_SEED
-
-    def seed_rows(self, graph: Graph) -> Nodes:
-        if not len(self.seeds):
-            raise UsageError("A cascade needs seeds: give the key or name of at least one node.")
-        return np.unique(graph.node_rows(self.seeds, "seed")).astype(np.uint32)
 
 
 class Tally(NamedTuple):

@@ -1,1 +1,1 @@
-"""Components, cores, triangles, weak spots and paths."""
+"""Components, cores, triangles and weak spots."""

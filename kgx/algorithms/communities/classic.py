@@ -1,0 +1,59 @@
+"""Label propagation and Girvan-Newman, through igraph."""
+
+import numpy as np
+
+from kgx.algorithms.communities.numbering import Earlier, partition_result
+from kgx.algorithms.limits import check_time, checked_k
+from kgx.algorithms.views import figure, seeded_igraph, simple_igraph, simple_pairs, simple_weights
+from kgx.core.errors import KgxError, UsageError
+from kgx.core.graph import Graph
+from kgx.core.options import DEFAULT_SEED, Count, Seed
+from kgx.core.progress import task
+from kgx.core.registry import algorithm
+from kgx.core.results import Communities
+
+GIRVAN_NEWMAN_SECONDS_PER_STEP = 4e-9
+
+
+@algorithm
+def label_propagation(
+    graph: Graph, *, earlier: Earlier = Earlier(), seed: Seed = DEFAULT_SEED
+) -> Communities:
+    """Let each node take the commonest label of its neighbours, until none changes (Raghavan et al., 2007).
+
+    Ignores direction and loops; parallel weights add up. On a graph with a dense core, one label often floods
+    it.
+    """
+    initial = None if earlier.start is None else earlier.completed_partition(graph).tolist()
+    with task("Propagating labels"), seeded_igraph(seed):
+        found = simple_igraph(graph).community_label_propagation(simple_weights(graph), initial)
+    return partition_result(graph, np.array(found.membership, np.int32), earlier)
+
+
+@algorithm
+def girvan_newman(graph: Graph, *, k: Count | None = None, earlier: Earlier = Earlier()) -> Communities:
+    """Split a small graph by removing its relationships of highest betweenness (Girvan and Newman, 2002).
+
+    Ignores direction and loops; parallel weights add up, and betweenness is divided by weight. Its time grows
+    with nodes times relationships squared.
+
+    Args:
+        k: Stop at this many communities. By default, keep the level of highest modularity.
+    """
+    checked_k(k, 1, graph.node_count)
+    pair_count, weights = len(simple_pairs(graph)[0]), simple_weights(graph)
+    seconds = GIRVAN_NEWMAN_SECONDS_PER_STEP * graph.node_count * pair_count * (pair_count + graph.node_count)
+    check_time("Girvan-Newman", seconds, "Use leiden, which takes seconds.")
+    if weights is not None and not weights.all():
+        raise KgxError("Girvan-Newman divides by weights, but some are 0. Leave those relationships out.")
+
+    network = simple_igraph(graph)
+    components = len(network.connected_components())
+    if k is not None and k < components:
+        raise UsageError(f"k must be at least the number of components, {components:,}, got {k}.")
+    groups = list(range(graph.node_count))
+    if pair_count:
+        with task("Removing relationships"):
+            groups = network.community_edge_betweenness(k, False, weights).as_clustering().membership
+    modularity = figure(network.modularity(groups, weights))
+    return partition_result(graph, np.array(groups, np.int32), earlier, {"modularity": modularity})

@@ -1,0 +1,32 @@
+"""Checks, before work begins, that it can be done in reasonable time and memory."""
+
+from kgx.core.errors import KgxError, UsageError
+from kgx.core.progress import warn
+
+MINUTE, HOUR = 60, 3600
+# The most numbers in a result or in a dense working table.
+MOST_CELLS = 200_000_000
+
+
+def check_time(job: str, seconds: float, remedy: str) -> None:
+    """Refuse a job that would take hours, and announce one that takes minutes."""
+    if seconds > HOUR:
+        hours = round(seconds / HOUR)
+        length = "an hour" if hours == 1 else f"{hours:,} hours" if hours < 100 else f"{hours // 24:,} days"
+        raise KgxError(f"{job} would take about {length} on this graph. {remedy}")
+    if seconds > 2 * MINUTE:
+        warn(f"{job} will take about {seconds / MINUTE:.0f} minutes on this graph. {remedy}")
+
+
+def check_cells(job: str, rows: int, columns: int, remedy: str) -> None:
+    if rows * columns > MOST_CELLS:
+        raise KgxError(
+            f"{job} needs {rows * columns:,} numbers in memory, and the limit is {MOST_CELLS:,}. {remedy}"
+        )
+
+
+def checked_k(k: int | None, default: int, available: int, what: str = "nodes") -> int:
+    """The given k, which must not exceed the number of nodes, or else a default that does not."""
+    if k is not None and k > available:
+        raise UsageError(f"k must be at most the number of {what}, {available:,}, got {k:,}.")
+    return min(default, available) if k is None else k

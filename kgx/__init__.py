@@ -20,6 +20,7 @@ __all__ = ["KgxError", "UsageError"]
 _MODULES = {
     "Database": "kgx.workflows.database",
     "Graph": "kgx.core.graph",
+    "apply": "kgx.models.gnn.apply",
     "as_graph": "kgx.core.convert",
     "connect": "kgx.workflows.database",
     "demo": "kgx.workflows.demo",
@@ -28,6 +29,7 @@ _MODULES = {
     "plot": "kgx.report.plots",
     "predict": "kgx.models.predict",
     "read_graph": "kgx.sources.read_graph",
+    "recommend": "kgx.models.recommend.recommend",
     "run": "kgx.workflows.compute",
     "save": "kgx.report.files",
     "train": "kgx.workflows.compute",

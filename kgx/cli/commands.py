@@ -1,17 +1,20 @@
 """Builds a command from a function. Its connection or graph comes from options that all commands share."""
 
+import inspect
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from types import NoneType
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 from kgx.cli.output import Output, prepare_output
 from kgx.cli.parameters import SectionedCommand
 from kgx.core.errors import UsageError
 from kgx.core.graph import Graph
 from kgx.core.options import Flag, Option, bind_options, description, group_options, options_of
-from kgx.core.results import Result
+from kgx.core.results import Result, Values
 from kgx.core.selection import Selection
 from kgx.sources.loaders import loader, loader_names
 from kgx.workflows.compute import Writing, call_and_save, train
@@ -19,6 +22,7 @@ from kgx.workflows.compute import Writing, call_and_save, train
 OWN, LOADER, GRAPH, FILES = "Options", "Data set", "Choosing a graph", "Reading files"
 WRITING, OUTPUT, SERVER = "Writing back", "Output", "Choosing a server"
 
+Sections = dict[str, list[Option]]
 Given = Callable[[str], dict[str, Any]]
 
 
@@ -61,14 +65,14 @@ def _fields(*groups: object) -> list[Option]:
     return [option for group in groups for option in group_options(group, "")]
 
 
-def _graph_sections() -> dict[str, list[Option]]:
+def _graph_sections() -> Sections:
     from kgx.sources.reading import Reading
 
     return {GRAPH: _fields(Files(), Selection()), FILES: _fields(Reading())}
 
 
 def _command(
-    name: str, function: Callable[..., Any], sections: dict[str, list[Option]], act: Callable[[Given], Result]
+    name: str, function: Callable[..., Any], sections: Sections, act: Callable[[Given], Result]
 ) -> SectionedCommand:
     command = SectionedCommand(name, description(function), sections | {OUTPUT: _fields(Output())})
 
@@ -111,50 +115,69 @@ def _call(
     return function(*positional, **values)
 
 
+def _function_sections(
+    function: Callable[..., Result], own: list[Option], arguments: Sequence[str]
+) -> Sections:
+    headings = {"selection": GRAPH, "reading": FILES}
+    sections: Sections = {OWN: [], GRAPH: [], FILES: []}
+    for option in own:
+        sections[headings.get(option.group or "", OWN)].append(option)
+    if sections[FILES] and (named := [each for each in loader_names() if each in arguments]):
+        filters = [each for each in options_of(loader(named[0])).values() if each.group != "reading"]
+        # A data set's --type or --language filters what is loaded, and wins over an option spelt the same.
+        taken = {word for each in filters for word in (each.name, each.flag.spelling)}
+        for heading in (OWN, GRAPH):
+            sections[heading] = [
+                each for each in sections[heading] if not {each.name, each.flag.spelling} & taken
+            ]
+        sections[LOADER] = filters
+    returned = get_type_hints(inspect.unwrap(function)).get("return")
+    if isinstance(returned, type) and issubclass(returned, Values):
+        sections[WRITING] = _fields(Writing())
+    return sections
+
+
 def function_command(
     name: str, function: Callable[..., Result], arguments: Sequence[str]
 ) -> SectionedCommand:
-    """The command for a function whose first parameter may be `db` or `graph`.
+    """The command for a function whose first parameters may be `db` and `graph`. With both, either will do.
 
-    One that loads sources also takes the options of the loaders named in `arguments`.
+    One that loads sources also takes the options of the loader named in `arguments`.
     """
-    own = list(options_of(function).values())
-    first = own.pop(0) if own and own[0].name in ("db", "graph") else None
-    # A function of both a database and a graph also works on files alone.
-    either = bool(first and own and own[0].name == "graph" and own.pop(0))
-    sections = {OWN: [each for each in own if each.group not in ("selection", "reading")]}
-    sections[GRAPH] = [each for each in own if each.group == "selection"]
-    sections[FILES] = [each for each in own if each.group == "reading"]
-    if sections[FILES] and (named := [each for each in loader_names() if each in arguments]):
-        sections[LOADER] = list(options_of(loader(named[0])).values())
-        # The data set's --type and --label filter what is loaded, so they win over the selection's.
-        taken = {word for each in sections[LOADER] for word in (each.name, each.flag.spelling)}
-        sections[GRAPH] = [each for each in sections[GRAPH] if not {each.name, each.flag.spelling} & taken]
-    if first:
-        sections |= (_graph_sections() if either or first.name == "graph" else {}) | {
-            SERVER: _fields(Server())
-        }
+    options = options_of(function)
+    takes_db, takes_graph = "db" in options, "graph" in options and options["graph"].place == "argument"
+    own = list(options.values())[takes_db + takes_graph :]
+    sections = _function_sections(function, own, arguments)
+    if takes_graph:
+        sections |= _graph_sections()
+    if takes_db or takes_graph or WRITING in sections:
+        sections[SERVER] = _fields(Server())
+
+    def compute(given: Given, connect: Callable[[], Any]) -> Result:
+        values = given(OWN)
+        if "k" in options and "top" in given(OUTPUT):
+            values.setdefault("k", given(OUTPUT)["top"])
+        graph = _graph_from_files(given) if takes_graph else None
+        if graph:
+            return _call(function, own, values, *[None] * takes_db, graph)
+        if takes_graph and not takes_db:
+            # A saved model brings its own graph.
+            has_graph = (
+                NoneType in options["graph"].types and "model" in values and not given(GRAPH) | given(SERVER)
+            )
+            return _call(function, own, values, None if has_graph else connect().graph(**given(GRAPH)))
+        values |= given(GRAPH) | given(FILES)
+        values |= {"loader_options": given(LOADER)} if "loader_options" in options else given(LOADER)
+        return _call(function, own, values, *[connect()] if takes_db else [], *[None] * takes_graph)
 
     def act(given: Given) -> Result:
-        if either and (graph := _graph_from_files(given)):
-            return _call(function, own, given(OWN), None, graph)
-        if first is None or first.name == "db":
-            values = given(OWN) | given(GRAPH) | given(FILES)
-            values |= (
-                {"loader_options": given(LOADER)}
-                if "loader_options" in options_of(function)
-                else given(LOADER)
-            )
-            if first is None:
-                return _call(function, own, values)
-            with _connect(given) as db:
-                return _call(function, own, values, db, *[None] * either)
-        graph = _graph_from_files(given)
-        # A saved model brings its own graph.
-        if graph or (NoneType in first.types and "model" in given(OWN) and not given(GRAPH) | given(SERVER)):
-            return _call(function, own, given(OWN), graph)
-        with _connect(given) as db:
-            return _call(function, own, given(OWN), db.graph(**given(GRAPH)))
+        with ExitStack() as opened:
+            connect = cache(lambda: opened.enter_context(_connect(given)))
+            if not given(WRITING):
+                return compute(given, connect)
+            from kgx.workflows.on_database import written_back
+
+            return written_back(connect(), lambda: compute(given, connect), Writing(**given(WRITING)))
 
     return _command(name, function, sections, act)
 

@@ -16,6 +16,8 @@ FUNCTIONS = {
     "demo": "kgx.workflows.demo",
     **DATABASE_COMMANDS,
     "predict": "kgx.models.predict",
+    "apply": "kgx.models.gnn.apply",
+    "recommend": "kgx.models.recommend.recommend",
     "evaluate": "kgx.models.evaluate",
 }
 SERVER_FUNCTIONS = dict.fromkeys(("start", "stop", "status", "env"), "kgx.workflows.server")

@@ -50,6 +50,7 @@ class Graph:
         iris: The IRI behind each label, type and property name that came from RDF.
         selection: How the graph was chosen.
         database_id: The database that it was projected from, to which the ids in `nodes` belong.
+        written: The properties that hold results of kgx.
         triple_links: Reads the links between triples that its source holds, in or outside the selection.
     """
 
@@ -66,6 +67,7 @@ class Graph:
     iris: Mapping[str, str] = field(default_factory=dict)
     selection: Selection = Selection()
     database_id: str | None = None
+    written: frozenset[str] = frozenset()
     triple_links: Callable[[], pl.DataFrame] | None = None
 
     @classmethod
@@ -301,7 +303,7 @@ class Graph:
         pairs = zip(self.sources.tolist(), self.targets.tolist(), strict=True)
         return igraph.Graph(self.node_count, pairs, directed=self.directed)
 
-    def to_igraph(self) -> "igraph.Graph":
+    def to_igraph(self) -> Any:
         """A copy with keys, labels, types and properties as attributes."""
         return _convert().to_igraph(self)
 
@@ -349,7 +351,7 @@ def _convert() -> Any:
 
 def _key_order(keys: pl.Series) -> NDArray[np.integer]:
     # Polars compares the first bytes of texts quickly, and those are alike in most IRIs.
-    shared = commonprefix([keys.min() or "", keys.max() or ""])  # type: ignore[type-var]  # noqa: RUF071
+    shared = commonprefix([str(keys.min()), str(keys.max())])  # noqa: RUF071
     return keys.str.slice(len(shared)).arg_sort().to_numpy()
 
 

@@ -9,6 +9,7 @@ import dataclasses
 import inspect
 import math
 import numbers
+import operator
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -104,7 +105,7 @@ class Option:
             whole = types == {int}
             if not isinstance(value, numbers.Integral if whole else numbers.Real):
                 raise UsageError(f"{self.name} must be a {'whole ' * whole}number, got {value!r}.")
-            value = int(value) if whole else float(value)
+            value = operator.index(value) if isinstance(value, numbers.Integral) and whole else float(value)
         if self.bounds and isinstance(value, int | float) and value not in self.bounds:
             raise UsageError(f"{self.name} must be {self.bounds}, got {value}.")
         return value
@@ -208,7 +209,9 @@ def bind_options(function: Callable[..., Any], given: Mapping[str, Any]) -> dict
 def settings_of(function: Callable[..., Any], bound: Mapping[str, Any]) -> dict[str, Any]:
     """The value of every option in a call whose keyword arguments are `bound`, defaults included."""
     return {
-        name: getattr(bound[option.group], name) if option.group in bound else bound.get(name, option.default)
+        name: getattr(bound[option.group], name)
+        if option.group and option.group in bound
+        else bound.get(name, option.default)
         for name, option in options_of(function).items()
         if option.place == "option"
     }

@@ -98,23 +98,20 @@ def _with_links(graph: Graph, links: pl.DataFrame) -> Graph:
     type_names = pl.concat([pl.Series("type", graph.type_names, pl.String), links["type"]]).unique(
         maintain_order=True
     )
-    return Graph.build(
-        nodes,
-        np.concatenate([graph.sources, links["source"].to_numpy()]),
-        np.concatenate([graph.targets, positions(links["key"], nodes["key"])]),
-        np.concatenate([graph.types, positions(links["type"], type_names)]),
-        type_names.to_list(),
+    return replace(
+        graph,
+        nodes=nodes,
+        sources=np.concatenate([graph.sources, links["source"].to_numpy().astype(np.int32)]),
+        targets=np.concatenate([graph.targets, positions(links["key"], nodes["key"])]),
+        types=np.concatenate([graph.types, positions(links["type"], type_names)]),
+        type_names=tuple(type_names),
         weights=None if graph.weights is None else np.pad(graph.weights, (0, len(links)), constant_values=1),
         split=None if graph.split is None else np.pad(graph.split, (0, len(links))),
         node_properties=graph.node_properties.take(_padded(graph.node_count, len(new_nodes))),
         relationship_properties=graph.relationship_properties.take(
             _padded(graph.relationship_count, len(links))
         ),
-        directed=graph.directed,
-        iris=graph.iris,
-        database_id=graph.database_id,
-        triple_links=graph.triple_links,
-    )
+    ).sorted()
 
 
 def _padded(count: int, added: int) -> np.typing.NDArray[np.int64]:

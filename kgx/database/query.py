@@ -154,7 +154,9 @@ def _named_table(db: Connection, keys: Sequence[str], rows: list[neo4j.Record]) 
 
 def _keys_and_names(db: Connection, nodes: Sequence[Node | None]) -> tuple[pl.Series, pl.Series]:
     element_ids = [None if node is None else node.element_id for node in nodes]
-    ids = dict(db.fetch("MATCH (n) WHERE elementId(n) IN $ids RETURN elementId(n), id(n)", ids=element_ids))
+    ids: dict[str | None, int] = dict(
+        db.fetch("MATCH (n) WHERE elementId(n) IN $ids RETURN elementId(n), id(n)", ids=element_ids)
+    )
     stored = read_nodes(db, np.array(sorted(ids.values()), np.int64), Identity.of_nodes(db, ()))
     wanted = pl.DataFrame({"id": pl.Series([ids.get(each) for each in element_ids], dtype=pl.Int64)})
     found = wanted.join(stored, on="id", how="left", maintain_order="left")

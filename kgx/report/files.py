@@ -75,11 +75,12 @@ def _as_text(column: pl.Series) -> pl.Series:
 
 
 def _for_spreadsheets(column: pl.Series) -> pl.Series:
+    name = column.name
     if column.dtype.is_nested() or column.dtype == pl.Object:
         column = _as_text(column)
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
         column = _defused(column.cast(pl.String))
-    return column.alias(_defused(pl.Series([column.name])).item())
+    return column.alias(_defused(pl.Series([name])).item())
 
 
 def _defused(texts: pl.Series) -> pl.Series:

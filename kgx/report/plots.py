@@ -74,7 +74,8 @@ def _vector_map(vectors: Vectors) -> Chart:
     points = np.pad(centred @ np.linalg.svd(centred, full_matrices=False)[2][:2].T, ((0, 0), (0, 1)))
     kinds = vectors.graph.kinds.gather(vectors.rows[sample])
     table = pl.DataFrame({"first component": points[:, 0], "second component": points[:, 1], "kind": kinds})
-    return Chart("Vectors by their principal components", table, *table.columns, style="points")  # type: ignore[arg-type]
+    x, y, series = table.columns
+    return Chart("Vectors by their principal components", table, x, y, series, "points")
 
 
 def _draw(axes: "Axes", chart: Chart) -> None:

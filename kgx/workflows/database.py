@@ -15,8 +15,7 @@ from kgx.database.server.local import LocalServer
 from kgx.workflows.commands import DATABASE_COMMANDS
 
 _METHODS = DATABASE_COMMANDS | {
-    "run": "kgx.workflows.on_database",
-    "train": "kgx.workflows.on_database",
+    **dict.fromkeys(("run", "train", "apply", "recommend", "evaluate"), "kgx.workflows.on_database"),
     "write": "kgx.database.results.write",
 }
 

@@ -1,13 +1,15 @@
-"""Project, compute and write back in one call: `db.run()` and `db.train()`."""
+"""Project, compute and write back in one call: `db.run()`, `db.train()` and their kin."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import kgx
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.graph import Graph
 from kgx.core.options import bind_options, options_of, with_options
 from kgx.core.registry import ALGORITHMS, MODELS
+from kgx.core.results import Result
 from kgx.core.selection import Selection
 from kgx.database.connection import Connection
 from kgx.database.projection.project import project
@@ -56,6 +58,26 @@ def train(
     return _compute(db, MODELS[model], graph, selection, writing, save, options)
 
 
+@with_options
+def apply(
+    db: Connection, folder: Path | str, *, selection: Selection = Selection(), writing: Writing = Writing()
+) -> Any:
+    """Run a saved network on a selection of the database, and write its predictions back if asked."""
+    return written_back(db, lambda: kgx.apply(project(db, selection=selection), folder), writing)
+
+
+@with_options
+def recommend(db: Connection, folder: Path | str, *, writing: Writing = Writing(), **options: Any) -> Any:
+    """Recommend items by a saved model, and write them as derived relationships if asked."""
+    return written_back(db, lambda: kgx.recommend(folder, **options), writing)
+
+
+@with_options
+def evaluate(db: Connection, *, selection: Selection = Selection(), **options: Any) -> Any:
+    """Judge vectors against known classes, on a selection of the database."""
+    return kgx.evaluate(project(db, selection=selection), **options)
+
+
 def _compute(
     db: Connection,
     function: Callable[..., Any],
@@ -64,18 +86,26 @@ def _compute(
     writing: Writing,
     save: Path | None,
     options: dict[str, Any],
-) -> Any:
+) -> Result:
+    def compute() -> Result:
+        chosen = project(db, selection=selection) if graph is None else graph
+        earlier = (
+            continuing(db, function, chosen, writing.write) if writing.write and not writing.fresh else {}
+        )
+        return call_and_save(function, chosen, save=save, **earlier | options)
+
     bind_options(function, options)
-    if writing.write is not None:
-        check_name(db, writing.write, replace=writing.replace)
-    elif writing != Writing():
-        raise UsageError("The options for writing back need --write PROPERTY.")
-    graph = project(db, selection=selection) if graph is None else graph
+    return written_back(db, compute, writing)
+
+
+def written_back(db: Connection, compute: Callable[[], Result], writing: Writing) -> Result:
+    """Compute a result and write it as asked. A name that cannot be written is refused before the work."""
     if writing.write is None:
-        return call_and_save(function, graph, save=save, **options)
-    if not writing.fresh:
-        options = continuing(db, function, graph, writing.write) | options
-    result = call_and_save(function, graph, save=save, **options)
+        if writing != Writing():
+            raise UsageError("The options for writing back need --write PROPERTY.")
+        return compute()
+    check_name(db, writing.write, replace=writing.replace)
+    result = compute()
     settings = {name: getattr(writing, name) for name in ("replace", "index", "index_types", "dry_run")}
     result.summary["write"] = write(db, result, writing.write, **settings).summary
     return result

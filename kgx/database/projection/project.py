@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -30,7 +31,12 @@ def project(db: Connection, *, selection: Selection = Selection()) -> Graph:
     """Read a part of the database into memory. Properties are read when they are first used."""
     iris, runs = read_iris(db), read_runs(db)
     identity = Identity.of_nodes(db, written_names(runs), selection.key)
-    fields = {"iris": iris, "database_id": database_id(db), "triple_links": partial(_triple_links, db)}
+    fields: dict[str, Any] = {
+        "iris": iris,
+        "written": frozenset(written_names(runs)),
+        "database_id": database_id(db),
+        "triple_links": partial(_triple_links, db),
+    }
     with task("Reading the graph"):
         if selection.cypher:
             return _by_query(db, selection, identity, fields)
@@ -87,7 +93,7 @@ def _with_stored_names(db: Connection, selection: Selection, iris: dict[str, str
     )
 
 
-def _by_query(db: Connection, selection: Selection, identity: Identity, fields: dict[str, object]) -> Graph:
+def _by_query(db: Connection, selection: Selection, identity: Identity, fields: dict[str, Any]) -> Graph:
     rows = query_rows(db, str(selection.cypher), selection.parameters or {})
     ends = np.unique(pl.concat([rows["source"], rows["target"]]).to_numpy())
     nodes = read_nodes(db, ends[ends >= 0], identity)

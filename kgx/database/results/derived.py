@@ -1,5 +1,7 @@
 """Pairs as derived relationships. Each bears the id of its run in `kgx_derived`."""
 
+from functools import partial
+
 import polars as pl
 
 from kgx.core.parallel import spans
@@ -27,23 +29,21 @@ def create_derived(
         "UNWIND range(0, size($heads) - 1) AS i MATCH (a) WHERE id(a) = $heads[i] MATCH (b) WHERE id(b) = $tails[i] "
         f"CREATE (a)-[:{quote(run.property)} {{kgx_derived: $run{properties}}}]->(b) RETURN count(*)"
     )
-    created = 0
+
+    def create(rows: slice, tx: Transaction) -> int:
+        columns = [column.to_list() for column in values[rows]]
+        created = tx.run(
+            text, run=run.id, heads=heads[rows].to_list(), tails=tails[rows].to_list(), values=columns
+        )
+        return int(created.single(strict=True)[0])
+
+    count = 0
     # One writer: pairs share their nodes, so two would deadlock.
     with task(f"Writing {run.property}", len(heads)) as bar:
         for start, stop in spans(len(heads), ROWS_AT_ONCE):
-            parameters = {
-                "run": run.id,
-                "heads": heads[start:stop].to_list(),
-                "tails": tails[start:stop].to_list(),
-                "values": [column.to_list() for column in values[start:stop]],
-            }
-
-            def create(tx: Transaction, parameters: dict[str, object] = parameters) -> int:
-                return int(tx.run(text, parameters).single(strict=True)[0])
-
-            created += held.write(create)
+            count += held.write(partial(create, slice(start, stop)))
             bar.advance(stop - start)
-    return created
+    return count
 
 
 def delete_derived(held: Lease, run: RunRecord) -> None:

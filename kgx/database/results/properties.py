@@ -85,7 +85,7 @@ def assign(held: Lease, assignment: Assignment) -> Ids:
 
 
 def _as_list(column: pl.Series) -> list[object]:
-    return column.to_numpy().tolist() if column.dtype == pl.Array else column.to_list()  # type: ignore[no-any-return]
+    return column.to_numpy().tolist() if column.dtype == pl.Array else column.to_list()
 
 
 def remove(held: Lease, holder: Holder, ids: Ids, names: Sequence[str]) -> None:

@@ -114,8 +114,10 @@ def year_ranges(years: Sequence[str]) -> list[tuple[int, int]]:
     return ranges
 
 
-def in_years(column: str, years: Sequence[str]) -> pl.Expr:
-    year = pl.col(column).cast(pl.Int32, strict=False)
-    return pl.any_horizontal(not years, *(year.is_between(*each) for each in year_ranges(years))).fill_null(
-        False
-    )
+def in_years(texts: pl.Series, years: Sequence[str]) -> pl.Series:
+    """Whether each is in one of the ranges, if there are any."""
+    numbers = texts.cast(pl.Int64, strict=False)
+    inside = pl.repeat(not years, len(texts), eager=True)
+    for first, last in year_ranges(years):
+        inside |= numbers.is_between(first, last).fill_null(False)
+    return inside

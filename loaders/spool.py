@@ -9,15 +9,17 @@ from typing import IO
 import polars as pl
 
 from kgx.core.errors import KgxError
-from kgx.sources.download import cache_folder
+from kgx.core.files import cache_folder
 
 BUFFERED_ROWS = 250_000
-# Packed, this much of a dump is about a million useful rows.
-BYTES_PER_BUCKET = 20_000_000
+# With many buckets, each write must still be large enough to repay its cost.
+ROWS_PER_WRITE = 4000
+BYTES_PER_BUCKET = 4_000_000
 
 
-def bucket_count(files: Iterable[Path]) -> int:
-    return 1 + sum(file.stat().st_size for file in files) // BYTES_PER_BUCKET
+def bucket_count(files: Iterable[Path], useful_share: float = 1) -> int:
+    """Enough buckets that each holds a few hundred thousand rows of packed files."""
+    return 1 + int(sum(file.stat().st_size for file in files) * useful_share / BYTES_PER_BUCKET)
 
 
 class Spool:
@@ -34,10 +36,12 @@ class Spool:
 
     def add(self, rows: pl.DataFrame) -> None:
         if len(rows):
-            self._buffer.append(rows.select(self._empty.columns).cast(self._empty.schema))
+            schema = self._empty.schema
+            self._buffer.append(rows if rows.schema == schema else rows.select(schema.names()).cast(schema))
             self._buffered += len(rows)
+        full = self._buffered >= max(BUFFERED_ROWS, ROWS_PER_WRITE * (len(self._places) - 1))
         # A few rows can hold on to all the text of the batch that they were filtered from.
-        if self._buffered >= BUFFERED_ROWS or len(self._buffer) >= 32:
+        if full or len(self._buffer) >= 100:
             self._flush()
 
     def bucket(self, number: int) -> pl.DataFrame:
@@ -55,14 +59,14 @@ class Spool:
             yield pl.read_ipc_stream(self._file.read(size))
 
     def _flush(self) -> None:
-        rows = pl.concat(self._buffer).with_columns(bucket=pl.col(self._key).hash() % len(self._places))
+        parts = self._parts(pl.concat(self._buffer, rechunk=True))
         self._buffer, self._buffered = [], 0
         try:
             if self._file is None:
                 # The system's folder for temporary files may be in memory. This file leaves no name behind.
                 cache_folder().mkdir(parents=True, exist_ok=True)
                 self._file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115 (see __del__)
-            for (number,), part in rows.partition_by("bucket", as_dict=True, include_key=False).items():
+            for (number,), part in parts.items():
                 packed = io.BytesIO()
                 part.write_ipc_stream(packed, compression="lz4", compat_level=pl.CompatLevel.oldest())
                 self._places[number].append(
@@ -73,6 +77,12 @@ class Spool:
             raise KgxError(
                 f"Cannot work in {cache_folder()}: {error.strerror}. Set KGX_CACHE to another folder."
             ) from None
+
+    def _parts(self, rows: pl.DataFrame) -> dict[tuple[int, ...], pl.DataFrame]:
+        if len(self._places) == 1:
+            return {(0,): rows}
+        rows = rows.with_columns(bucket=rows[self._key].hash() % len(self._places))
+        return rows.partition_by("bucket", as_dict=True, include_key=False)
 
     def __del__(self) -> None:
         if self._file:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -10,15 +9,15 @@ from dataclasses import asdict, dataclass
 from pathlib import Path, PurePosixPath
 
 import httpx
-import platformdirs
 from filelock import FileLock
 from rich.filesize import decimal
 
 from kgx.core.errors import KgxError
+from kgx.core.files import cache_folder
 from kgx.core.progress import say, task, warn
 from kgx.sources.web import Server, TryAgain, without_password
 
-__all__ = ["cache_folder", "download", "download_all", "without_password"]
+__all__ = ["download", "download_all", "without_password"]
 
 _EXTENSIONS = {
     "text/turtle": ".ttl",
@@ -66,15 +65,15 @@ def download_all(
     known = sum(size or 0 for size in sizes)
     amount = decimal(known) if None not in sizes else f"over {decimal(known)}" if known else "size unknown"
     say(
-        f"Download: {amount}, kept in {cache_folder()}."
+        f"Download: {amount}, kept in {_folder()}."
         if set(sizes) != {0}
-        else f"Download: none, cached in {cache_folder()}."
+        else f"Download: none, cached in {_folder()}."
     )
     return [download(url, pinned=pinned, md5=md5) for url in urls]
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("KGX_CACHE") or platformdirs.user_cache_path("kgx")) / "downloads"
+def _folder() -> Path:
+    return cache_folder() / "downloads"
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,7 @@ class _Copy:
     def __init__(self, url: str) -> None:
         self._url = url
         self.server = Server(url)
-        self.folder = cache_folder() / hashlib.sha256(str(self.server.url).encode()).hexdigest()[:20]
+        self.folder = _folder() / hashlib.sha256(str(self.server.url).encode()).hexdigest()[:20]
         self._part, self._record = self.folder / "part", self.folder / "version.json"
 
     def _version(self) -> _Version | None:

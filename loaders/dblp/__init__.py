@@ -113,7 +113,8 @@ class _Dblp:
         files: list[Path] = (
             self.dump.files() if self.dump else download_all([self.url], pinned=True, md5=True)
         )
-        records = Records(bucket_count(files))
+        # Most of the RDF is identifiers and repeats.
+        records = Records(bucket_count(files, useful_share=0.5 if any(map(is_dblp_xml, files)) else 0.15))
         for number, file in enumerate(files):
             if is_dblp_xml(file):
                 read_xml(file, records, self.reading, source)

@@ -123,10 +123,12 @@ class Bibliography:
             rows = rows.join(
                 facts.filter(_field == "type", _value.is_in(chosen.types)), on="subject", how="semi"
             )
-        return rows.filter(in_years("yearOfPublication", chosen.years))
+        return rows.filter(in_years(rows["yearOfPublication"], chosen.years))
 
     def _add_credits(self, facts: pl.DataFrame, signatures: pl.DataFrame) -> None:
-        stated = facts.filter(_field.is_in(ROLES)).select("subject", role=_field, person=_value)
+        stated = facts.filter(_field.is_in(ROLES)).select(
+            "subject", role=_field.cast(pl.String), person=_value
+        )
         # A signature without a class takes its role from the link that it repeats.
         untyped = (
             signatures.filter(pl.col("role").is_null())
@@ -209,7 +211,7 @@ class Bibliography:
 
 
 def _venues_of(rows: pl.DataFrame, facts: pl.DataFrame) -> pl.DataFrame:
-    """Each publication's `venue`, and the `name` that it gives it. Older data has the venue in the key only."""
+    """Each publication's `venue`, and the `name` that it gives it. Older data has it in the key only."""
     stated = facts.filter(_field == "publishedInStream").select("subject", venue=_value).unique()
     from_key = STREAMS + _subject.str.strip_prefix(RECORDS).str.extract(
         f"^((?:{'|'.join(VENUE_KINDS)})/[^/]+)/"

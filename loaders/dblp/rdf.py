@@ -9,7 +9,19 @@ from kgx.sources.triples import RDFS
 
 from ..shaping import TYPE
 from ..spool import Spool
-from .records import DBLP, FACT, PEOPLE, PERSON_FIELDS, PUBLICATION_FIELDS, STREAM_TITLE, Records, wide
+from .records import (
+    DBLP,
+    FACT,
+    FIELD,
+    PEOPLE,
+    PERSON_FIELDS,
+    PUBLICATION_FIELDS,
+    SIGNATURE_FIELDS,
+    STREAM_TITLE,
+    Records,
+    among,
+    wide,
+)
 
 SIGNATURE_ROLES = {"AuthorSignature": "authoredBy", "EditorSignature": "editedBy"}
 FIELDS = {
@@ -17,51 +29,51 @@ FIELDS = {
 }
 FIELDS |= {TYPE: "type", f"{RDFS}label": "label"}
 
-_SIGNATURE_FIELDS = {
-    "signatureCreator": "person",
-    "signatureDblpName": "name",
-    "signatureOrdinal": "position",
-    "signatureOrcid": "orcid",
-}
+_SIGNATURE_COLUMNS = dict(
+    zip(SIGNATURE_FIELDS, ("person", "name", "position", "orcid", "owner"), strict=True)
+)
 # What the object's field is called, where a triple is a fact of its object.
-_INVERSES = {"hasSignature": "publication", "authorOf": "authoredBy", "editorOf": "editedBy"}
-_ALL_FIELDS = FIELDS | {DBLP + name: name for name in (*_SIGNATURE_FIELDS, *_INVERSES)}
+_INVERSES = {
+    f"{DBLP}hasSignature": "publication",
+    f"{DBLP}authorOf": "authoredBy",
+    f"{DBLP}editorOf": "editedBy",
+}
+_ALL_FIELDS = _INVERSES | FIELDS | {DBLP + name: name for name in SIGNATURE_FIELDS if name != "publication"}
+_PREDICATES = pl.Enum(list(_ALL_FIELDS))
+_FIELD_OF_PREDICATE = pl.Series(list(_ALL_FIELDS.values()), dtype=FIELD)
 
 
 def facts_of(triples: pl.DataFrame) -> pl.DataFrame:
-    field, value = pl.col("field"), pl.col("object")
-    named = triples.select(
-        "subject", "object", field=pl.col("predicate").replace_strict(_ALL_FIELDS, default=None)
+    """Every triple of the dump comes this way, so its predicate is looked up once and is a number from then on."""
+    predicates = triples["predicate"].cast(_PREDICATES, strict=False).to_physical()
+    rows = predicates.is_not_null().arg_true()
+    predicates, subjects, objects = (
+        each.gather(rows) for each in (predicates, triples["subject"], triples["object"])
     )
-    useful = named.filter(
-        field.is_not_null(),
-        (field != "type") | value.str.starts_with(DBLP),
-        (field != "label") | pl.col("subject").str.starts_with(PEOPLE),
+    fields, inverse = _FIELD_OF_PREDICATE.gather(predicates), predicates < len(_INVERSES)
+    typed = (fields == "type").arg_true()
+    objects = objects.scatter(typed, objects.gather(typed).str.strip_prefix(DBLP))
+    facts = pl.DataFrame(
+        {
+            "subject": objects.zip_with(inverse, subjects),
+            "field": fields,
+            "value": subjects.zip_with(inverse, objects),
+        }
     )
-    inverse = field.is_in(list(_INVERSES))
-    return useful.select(
-        subject=pl.when(inverse).then(value).otherwise("subject"),
-        field=field.replace(_INVERSES),
-        value=pl.when(inverse).then("subject").otherwise(value.str.strip_prefix(DBLP)),
-    )
+    # A publication's label only repeats its authors and title.
+    return facts.filter((fields != "label") | subjects.str.starts_with(PEOPLE))
 
 
 def read_rdf(batches: Iterable[pl.DataFrame], records: Records) -> None:
-    field, value = pl.col("field"), pl.col("value")
     parts = Spool(FACT, "subject", records.buckets)
     for batch in batches:
         facts = facts_of(batch)
         records.add_facts(facts)
-        parts.add(
-            facts.filter(
-                field.is_in([*_SIGNATURE_FIELDS, "publication"]) | value.is_in(list(SIGNATURE_ROLES))
-            )
-        )
+        parts.add(among(facts, SIGNATURE_FIELDS, SIGNATURE_ROLES))
 
-    columns = _SIGNATURE_FIELDS | {"publication": "publication", "type": "role"}
     with task("Joining signatures", records.buckets) as bar:
         for bucket in range(records.buckets):
-            signatures = wide(parts.bucket(bucket), list(columns)).rename(columns).drop_nulls("publication")
-            role = pl.col("role").replace(SIGNATURE_ROLES)
-            records.signatures.add(signatures.with_columns(role, subject="publication"))
+            signatures = wide(parts.bucket(bucket), [*SIGNATURE_FIELDS, "type"]).rename(_SIGNATURE_COLUMNS)
+            role = pl.col("type").replace(SIGNATURE_ROLES)
+            records.signatures.add(signatures.drop_nulls("owner").with_columns(role=role, subject="owner"))
             bar.advance()

@@ -1,8 +1,9 @@
 """What the RDF dump, the XML dump and the endpoint are all read into, and the slice to take of it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from kgx.core.errors import UsageError, unknown
@@ -50,7 +51,16 @@ PUBLICATION_FIELDS = (
 PERSON_FIELDS = ("primaryCreatorName", "creatorName", "label", "primaryAffiliation", "orcid")
 STREAM_TITLE = "primaryStreamTitle"
 
-FACT = dict.fromkeys(("subject", "field", "value"), pl.String)
+SIGNATURE_FIELDS = (
+    "signatureCreator",
+    "signatureDblpName",
+    "signatureOrdinal",
+    "signatureOrcid",
+    "publication",
+)
+
+FIELD = pl.Enum([*PUBLICATION_FIELDS, *PERSON_FIELDS, *SIGNATURE_FIELDS, STREAM_TITLE, "type"])
+FACT = pl.Schema({"subject": pl.String(), "field": FIELD, "value": pl.String()})
 SIGNATURE = dict.fromkeys(("subject", "role", "person", "name", "position", "orcid"), pl.String)
 
 
@@ -72,13 +82,18 @@ class Records:
         self.aliases = Spool(dict.fromkeys(("name", "person"), pl.String), "name", buckets)
 
     def add_facts(self, facts: pl.DataFrame) -> None:
-        """Keep the facts whose field is of use."""
-        field = pl.col("field")
-        for spool, fields, types in (
-            (self.publications, (*PUBLICATION_FIELDS, STREAM_TITLE), ("Publication", *TYPES)),
-            (self.people, PERSON_FIELDS, PERSON_TYPES),
-        ):
-            spool.add(facts.filter(field.is_in(fields) | ((field == "type") & pl.col("value").is_in(types))))
+        """Keep the facts that are of use."""
+        self.publications.add(among(facts, (*PUBLICATION_FIELDS, STREAM_TITLE), ("Publication", *TYPES)))
+        self.people.add(among(facts, PERSON_FIELDS, PERSON_TYPES))
+
+
+def among(facts: pl.DataFrame, fields: Sequence[str], types: Iterable[str]) -> pl.DataFrame:
+    """The facts of these fields, and those that state these types."""
+    field, names = facts["field"].to_physical().to_numpy(), FIELD.categories.to_list()
+    wanted = np.isin(names, fields)[field]
+    typed = np.flatnonzero(field == names.index("type"))
+    wanted[typed] = facts["value"].gather(typed).is_in(list(types)).to_numpy()
+    return facts[np.flatnonzero(wanted)]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from kgx.sources.rejects import Rejects
 from kgx.sources.streams import open_bytes, open_file, unpacked
 from kgx.sources.triples import Tally
 
-from .records import PEOPLE, RECORDS, STREAMS, Records
+from .records import FIELD, PEOPLE, RECORDS, STREAMS, Records
 
 _BLOCK_BYTES = 2 << 20
 _ROOT = re.compile(rb"<dblp[\s>]")
@@ -114,7 +114,7 @@ def _elements(file: Path) -> Iterator[list[Element]]:
 
 def _facts(rows: pl.DataFrame, field: str | pl.Expr, value: pl.Expr = pl.col("value")) -> pl.DataFrame:
     name = pl.lit(field) if isinstance(field, str) else field
-    return rows.select("subject", field=name, value=value).drop_nulls()
+    return rows.select("subject", field=name.cast(FIELD), value=value).drop_nulls()
 
 
 def _add_publications(fields: pl.DataFrame, records: Records) -> None:

@@ -63,9 +63,10 @@ class Facts:
             self._subclasses.update(
                 batch.filter(_predicate == f"{RDFS}subClassOf").select("subject", "object").rows()
             )
-        self._types.add(batch.filter(_predicate == TYPE))
-        self._labels.add(batch.filter(_predicate == LABEL))
-        others = batch.filter(~_predicate.is_in([TYPE, LABEL]))
+        is_type, is_label = batch["predicate"] == TYPE, batch["predicate"] == LABEL
+        self._types.add(batch.filter(is_type))
+        self._labels.add(batch.filter(is_label))
+        others = batch.filter(~(is_type | is_label))
         if chosen.predicates:
             self._predicates.update(others["predicate"].unique())
             others = others.filter(is_any_of("predicate", chosen.predicates))

@@ -30,6 +30,7 @@ TYPES = (
     "video",
     "videoGame",
 )
+_LABELS = {name.lower(): name[0].upper() + name[1:] for name in TYPES} | {"movie": "Film"}
 # Only for the cast does the order of the credits mean something.
 _CAST = ("actor", "self")
 _CREDIT = dict.fromkeys(("tconst", "nconst", "category", "ordering", "job", "characters"), pl.String)
@@ -104,23 +105,19 @@ class Catalogue:
         for rows in self._tables.rows("title.ratings"):
             ratings.add(rows)
             popular.add(
-                rows.filter(pl.col("numVotes").cast(pl.Float64, strict=False) >= (least or 0))["tconst"]
+                rows.filter(pl.col("numVotes").cast(pl.Int64, strict=False) >= (least or 0))["tconst"]
             )
         return popular if least else None
 
     def _basics(self, popular: Ids | None) -> Iterator[pl.DataFrame]:
         chosen, kind = self._slice, pl.col("titleType")
-        wanted = in_years("startYear", chosen.years) & (
-            kind.str.to_lowercase().is_in(chosen.types) | (not chosen.types)
-        )
-        label = (
-            pl.when(kind == "movie")
-            .then(pl.lit("Film"))
-            .otherwise(kind.str.head(1).str.to_uppercase() + kind.str.slice(1))
-        )
+        label = kind.str.to_lowercase().replace_strict(_LABELS, default=kind.str.to_titlecase())
         genres: dict[str, str] = {}
         count = 0
         for rows in self._tables.rows("title.basics", popular):
+            wanted = in_years(rows["startYear"], chosen.years)
+            if chosen.types:
+                wanted &= rows["titleType"].str.to_lowercase().is_in(chosen.types)
             rows = self._kept(rows, wanted).with_columns(
                 _TITLE_IRI,
                 title=pl.coalesce("primaryTitle", "originalTitle", "tconst"),
@@ -165,9 +162,7 @@ class Catalogue:
 
     def _credits(self, people: Spool) -> Iterator[pl.DataFrame]:
         """One link for each title, person and category, however many rows of the two tables repeat it."""
-        buckets = (
-            bucket_count([*self._tables.files["title.principals"], *self._tables.files["title.crew"]]) * 2 - 1
-        )
+        buckets = bucket_count(self._tables.files["title.principals"] + self._tables.files["title.crew"])
         credits = Spool(_CREDIT, "tconst", buckets)
         for rows in self._tables.rows("title.principals", self._titles):
             credits.add(rows)

@@ -9,7 +9,7 @@ import polars as pl
 
 from kgx.core.errors import KgxError, listing
 from kgx.core.parallel import map_threads
-from kgx.core.progress import say, task
+from kgx.core.progress import say, task, warn
 from kgx.sources.rdf.terms import read_lines
 from kgx.sources.reading import Reading
 from kgx.sources.rejects import Rejects
@@ -34,7 +34,11 @@ COLUMNS = {
 _TITLE, _PERSON, _NULL = "tt[0-9]{1,9}", "nm[0-9]{1,9}", r"\\N|"
 _ANY = r"[^\t\x00]*"
 _PEOPLE = f"{_PERSON}(?:,{_PERSON})*|{_NULL}"
-_JSON_TEXT = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
+_CODE_POINT = r"u(?i:[0-9a-cef]H{3}|d[0-7]H{2}|d[89ab]H{2}\\ud[c-f]H{2})".replace("H", "[0-9a-f]")
+# Q is a quote, which a spreadsheet doubles.
+_JSON_TEXT = rf'Q(?:[^"\\\x00-\x1f]|\\(?:Q|[\\/bfnrt]|{_CODE_POINT}))*Q'
+_JSON_LIST = rf"\[{_JSON_TEXT}(?:, ?{_JSON_TEXT})*\]"
+_AS_PUBLISHED, _AS_SAVED_AGAIN = _JSON_LIST.replace("Q", '"'), _JSON_LIST.replace("Q", '""')
 # What becomes part of an IRI, or is parsed, must be well formed. Other cells may hold anything.
 _CELLS = {
     "tconst": _TITLE,
@@ -45,8 +49,11 @@ _CELLS = {
     "writers": _PEOPLE,
     "titleType": f"[A-Za-z]+|{_NULL}",
     "category": "[A-Za-z_]+",
-    "characters": rf"\[(?:{_JSON_TEXT}(?:, ?{_JSON_TEXT})*)?\]|{_NULL}",
+    "characters": rf'{_AS_PUBLISHED}|"{_AS_SAVED_AGAIN}"|\[\]|{_NULL}',
 }
+_NUMBER = "(?:Year|Number|Minutes|Votes|Rating|ordering|isAdult)$"
+# IMDb never quotes, but pandas and spreadsheets do so for a cell that holds a quote, and double that.
+_QUOTED = r'^"[^"]*(?:""[^"]*)+"$'
 _HEADER_LINES = 20
 # Stands for a byte that is not UTF-8.
 _BAD_BYTE = "\0"
@@ -132,9 +139,10 @@ class Tables:
                 kept = kept.filter(among.has(kept.str.splitn("\t", place + 2).struct[place]))
             cells = kept.str.splitn("\t", len(header) + 1).struct.unnest()
             rows = cells.select(**{name: pl.nth(place) for name, place in places.items()})
-            return lines, valid, rows.select(pl.when(~pl.all().is_in([r"\N", ""])).then(pl.all()).name.keep())
+            return lines, valid, pl.DataFrame([_restored(cells) for cells in rows])
 
         first_line, done = 1, 0
+        odd: dict[str, str] = {}
         with open_file(file) as packed, task(f"Reading {file.name}", file.stat().st_size) as bar:
             for lines, valid, rows in map_threads(split, line_chunks(unpacked(packed, str(file)), str(file))):
                 for row in (~valid).arg_true():
@@ -146,7 +154,34 @@ class Tables:
                 leave_out(self.tally, int(valid.sum()) - len(rows))
                 bar.advance(packed.tell() - done)
                 done = packed.tell()
+                odd = _first_non_numbers(rows) | odd
                 yield rows
+        for name, value in odd.items():
+            warn(
+                f"{file} has a {name} that is no number: {value!r}. Such values stay text and match no filter."
+            )
+
+
+def _restored(cells: pl.Series) -> pl.Series:
+    """A column with its nulls, and without what saving it again adds: quotes, or a point after a year."""
+    cells = cells.scatter(((cells == r"\N") | (cells == "")).arg_true(), None)
+    if re.search(_NUMBER, cells.name) and cells.name != "averageRating":
+        rows = cells.str.contains(".", literal=True).arg_true()
+        return cells.scatter(rows, cells.gather(rows).str.replace(r"\.0$", "")) if len(rows) else cells
+    rows = cells.str.contains(_QUOTED).arg_true()
+    if rows.is_empty():
+        return cells
+    return cells.scatter(rows, cells.gather(rows).str.slice(1).str.head(-1).str.replace_all('""', '"'))
+
+
+def _first_non_numbers(rows: pl.DataFrame) -> dict[str, str]:
+    found = {}
+    for cells in rows:
+        if re.search(_NUMBER, cells.name):
+            pattern = r"^[0-9]+(\.[0-9]+)?$" if cells.name == "averageRating" else "^[0-9]+$"
+            if len(odd := cells.filter(~cells.str.contains(pattern))):
+                found[cells.name] = odd[0]
+    return found
 
 
 def _lines(chunk: bytes) -> pl.Series:
@@ -160,7 +195,7 @@ def _lines(chunk: bytes) -> pl.Series:
 def _fault(line: str, header: list[str], patterns: dict[int, str]) -> str:
     cells = line.split("\t")
     if _BAD_BYTE in line:
-        return "it is not UTF-8 text"
+        return "it holds a NUL or is not UTF-8"
     if len(cells) == len(header):
         for place, pattern in patterns.items():
             if not re.fullmatch(pattern, cells[place]):

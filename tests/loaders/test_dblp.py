@@ -98,7 +98,7 @@ def test_neither_the_order_of_triples_nor_the_buckets_change_the_graph(tmp_path,
     lines = ntriples(DBLP_TURTLE).splitlines(keepends=True)
     expected = loaded(dblp(dump=dump(tmp_path, "a.nt", b"".join(lines))))
     random.Random(0).shuffle(lines)
-    monkeypatch.setattr(spool, "BYTES_PER_BUCKET", 1500)
+    monkeypatch.setattr(spool, "BYTES_PER_BUCKET", 250)
     shuffled = loaded(dblp(dump=dump(tmp_path, "b.nt", b"".join(lines))))
     assert set(shuffled.triples.rows()) == set(expected.triples.rows())
 

@@ -1,6 +1,8 @@
+import csv
 import gzip
 import json
 
+import pandas
 import pytest
 from kgx.loaders import spool
 from kgx.loaders.imdb import imdb
@@ -94,6 +96,23 @@ def test_a_table_that_was_saved_again_gives_the_same_triples(tmp_path, saved):
     assert set(found.rows()) == set(expected.rows())
 
 
+def test_tables_that_went_through_pandas_give_the_same_triples(tmp_path):
+    expected = loaded(imdb(dump=write_imdb(tmp_path))).triples
+    for file in tmp_path.glob("*.tsv"):
+        table = pandas.read_csv(
+            file, sep="\t", na_values="\\N", keep_default_na=False, quoting=csv.QUOTE_NONE
+        )
+        table.to_csv(file, sep="\t")
+    assert "1999.0" in (tmp_path / "title.basics.tsv").read_text()
+    assert set(loaded(imdb(dump=tmp_path)).triples.rows()) == set(expected.rows())
+
+
+def test_a_number_in_another_spelling_stays_text_with_a_warning(tmp_path, capsys):
+    folder = write_imdb(tmp_path, title_ratings=IMDB["title.ratings"].replace("30000", "30.000"))
+    assert loaded(imdb(dump=folder)).nodes[QUOTED]["votes"] == "30.000"
+    assert "a numVotes that is no number: '30.000'" in capsys.readouterr().err
+
+
 def test_bad_rows_are_set_aside_and_take_no_others_with_them(tmp_path):
     header, rest = BASICS.encode().split(b"\n", 1)
     cells = b"\t0\t2000\t\\N\t90\tDrama\n"
@@ -106,7 +125,7 @@ def test_bad_rows_are_set_aside_and_take_no_others_with_them(tmp_path):
         (entry["line"], entry["reason"]) for entry in map(json.loads, rejects.read_text().splitlines())
     ] == [
         (2, "it has 3 cells, and the header 9"),
-        (3, "it is not UTF-8 text"),
+        (3, "it holds a NUL or is not UTF-8"),
         (4, "'<7>' is no valid tconst"),
     ]
     with pytest.raises(KgxError, match="over the limit"):

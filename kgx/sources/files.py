@@ -7,6 +7,7 @@ from typing import IO
 import polars as pl
 import pyoxigraph as ox
 
+from kgx.core.errors import KgxError
 from kgx.core.progress import task
 from kgx.sources.formats import Format, format_of
 from kgx.sources.rdf.jsonld import read_jsonld
@@ -15,7 +16,7 @@ from kgx.sources.rdf.rdfxml import read_rdfxml
 from kgx.sources.rdf.turtle import read_turtle
 from kgx.sources.reading import Reading
 from kgx.sources.rejects import Rejects
-from kgx.sources.streams import open_file, unpacked
+from kgx.sources.streams import MAX_LINE_BYTES, open_file, unpacked
 from kgx.sources.tables.links import link_batches
 from kgx.sources.tables.nodes import node_batches
 from kgx.sources.tables.table import open_table
@@ -61,10 +62,16 @@ class FileSource:
             return
         with open_file(self.path) as file, task(description, self.path.stat().st_size) as bar:
             done = 0
-            for batch in self._read_rdf(unpacked(file, self.name), format, rejects):
-                bar.advance(file.tell() - done)
-                done = file.tell()
-                yield batch
+            try:
+                for batch in self._read_rdf(unpacked(file, self.name), format, rejects):
+                    bar.advance(file.tell() - done)
+                    done = file.tell()
+                    yield batch
+            except MemoryError as error:
+                if "buffer" not in str(error):
+                    raise
+                limit = MAX_LINE_BYTES // 10**6
+                raise KgxError(f"{self.name} has a value of over {limit} MB, which is the limit.") from None
 
     def _read_rdf(self, stream: IO[bytes], format: Format, rejects: Rejects) -> Iterator[pl.DataFrame]:
         if format in ("nt", "nq"):

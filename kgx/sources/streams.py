@@ -21,12 +21,13 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 4 << 20
 # The RDF parser holds no longer term.
 MAX_LINE_BYTES = 16_000_000
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
 _PACKED_BYTES = 256 << 10
+_SHORTEST_ARCHIVE = 9
 _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     rb"\x1f\x8b": partial(igzip_lib.IgzipDecompressor, flag=igzip_lib.DECOMP_GZIP),
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.BZ2Decompressor,
@@ -34,9 +35,13 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": zstd.ZstdDecompressor,
 }
 _HTML = re.compile(
-    rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(!doctype html|html\s|html>\s*<(head|body|title|h1|p)\b)",
+    rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(!doctype html|html\s|html>(?!\s*<\w+:))",
     re.IGNORECASE | re.DOTALL,
 )
+
+
+def _cut_off(name: str) -> KgxError:
+    return KgxError(f"{name} is cut off before the archive's end. Download or copy it again.")
 
 
 class _Unpacked(io.RawIOBase):
@@ -64,9 +69,7 @@ class _Unpacked(io.RawIOBase):
             elif self._decompressor.needs_input:
                 packed = self._packed.read(_PACKED_BYTES)
                 if not packed:
-                    raise KgxError(
-                        f"{self._name} is cut off before the archive's end. Download or copy it again."
-                    )
+                    raise _cut_off(self._name)
             try:
                 data = self._decompressor.decompress(packed, len(buffer))
             except (OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError) as error:
@@ -97,6 +100,8 @@ def open_file(path: Path) -> Iterator[io.BufferedReader]:
 
 def unpacked(file: io.BufferedReader, name: str) -> io.BufferedReader:
     """Decompress a file if its first bytes, whatever its name, say that it is compressed."""
+    if len(file.peek()) < _SHORTEST_ARCHIVE and name.lower().endswith(COMPRESSION_SUFFIXES):
+        raise _cut_off(name)
     for magic, decompressor in _DECOMPRESSORS.items():
         if re.match(magic, file.peek()):
             file = io.BufferedReader(_Unpacked(file, decompressor, name))

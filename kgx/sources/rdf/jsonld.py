@@ -1,6 +1,7 @@
 """JSON-LD. A document is held in memory, and the contexts that it refers to are fetched only if allowed."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -10,7 +11,8 @@ from urllib.request import url2pathname
 import polars as pl
 import pyoxigraph as ox
 
-from kgx.core.errors import KgxError
+from kgx.core.errors import KgxError, listing
+from kgx.core.progress import warn
 from kgx.sources.rdf.faults import reason_for
 from kgx.sources.rdf.lenient import checked_batches
 from kgx.sources.rdf.terms import written_labels
@@ -30,28 +32,37 @@ def read_jsonld(
     contexts = _Contexts(name, remote_contexts)
     document = contexts.inlined(_loaded(text, name), base or "", 0)
     complete = json.dumps(document).encode() if contexts.fetched else text
-    has_content = bool(document) and (
-        not isinstance(document, dict) or set(document) - {"@context", "@graph", "@id"}
-    )
     del document
 
     def line_of(term: str) -> int:
         position = text.find(term.encode())
         return text.count(b"\n", 0, position) + 1 if position >= 0 else 0
 
-    # The strict parser drops a triple with an invalid IRI without a word, as JSON-LD says it should.
-    quads = ox.parse(complete, ox.RdfFormat.JSON_LD, base_iri=base, lenient=True)
-    read_before = rejects.tally.read
+    def parsed(*, lenient: bool) -> Iterator[ox.Quad]:
+        return ox.parse(complete, ox.RdfFormat.JSON_LD, base_iri=base, lenient=lenient)
+
+    # The standard drops keys without a meaning, and invalid IRIs, without a word. A lenient parser shows both.
     try:
-        yield from checked_batches(quads, rejects, written_labels(complete), line_of)
+        predicates = Counter(quad.predicate.value for quad in parsed(lenient=True))
+        meaningless = [key for key in predicates if ":" not in key]
+        if meaningless:
+            _count_left_out(predicates.total(), sum(1 for _ in parsed(lenient=False)), meaningless, rejects)
+        yield from checked_batches(
+            parsed(lenient=not meaningless), rejects, written_labels(complete), line_of
+        )
     except SyntaxError as error:
         raise KgxError(
             f"{name} is not valid JSON-LD: {reason_for(error)}. Fix it, or check its format."
         ) from None
-    if has_content and rejects.tally.read == read_before:
-        raise KgxError(
-            f"{name} holds no triples: no @context maps its keys to IRIs. Add one, or save it as CSV."
-        )
+
+
+def _count_left_out(seen: int, kept: int, keys: list[str], rejects: Rejects) -> None:
+    cause = f"no @context gives an IRI to {listing(keys, 5)}"
+    if not kept:
+        raise KgxError(f"{rejects.name} holds no triples: {cause}. Add one, or save the data as CSV.")
+    warn(f"Statements left out of {rejects.name}, as {cause}: {seen - kept:,}.")
+    rejects.tally.read += seen - kept
+    rejects.tally.filtered += seen - kept
 
 
 def _joined(blocks: Iterator[bytes], name: str) -> bytes:
@@ -83,7 +94,7 @@ class _Contexts:
     """Writes the contexts that a document refers to into it, since pyoxigraph fetches none."""
 
     def __init__(self, name: str, allowed: bool) -> None:
-        self.fetched = 0
+        self.fetched: set[str] = set()
         self._name, self._allowed = name, allowed
         self._resolved: dict[str, list[Any]] = {}
 
@@ -129,11 +140,11 @@ class _Contexts:
         if scheme not in ("http", "https") and not (scheme == "file" and referrer.startswith("file:")):
             raise KgxError(f"{self._name} refers to the context {url}, which is not an HTTP address.")
         if url not in self._resolved:
-            self.fetched += 1
-            if self.fetched > MAX_CONTEXTS:
+            if url in self.fetched or len(self.fetched) == MAX_CONTEXTS:
                 raise KgxError(
                     f"{self._name} refers to over {MAX_CONTEXTS} contexts, or to one that holds itself."
                 )
+            self.fetched.add(url)
             self._resolved[url] = self._context(_context_at(url), url, depth + 1)
         return self._resolved[url]
 
@@ -149,25 +160,21 @@ def _context_at(url: str) -> Any:
     return document["@context"]
 
 
-def _fetched(url: str) -> bytes:
+def _fetched(url: str, *, follow_link: bool = True) -> bytes:
     # Importing the HTTP client would slow down every read of a file.
-    import httpx
+    from kgx.sources.web import Server
 
-    try:
-        with httpx.Client(
-            headers={"Accept": "application/ld+json, application/json"}, follow_redirects=True, timeout=30
-        ) as client:
-            for _ in range(2):
-                with client.stream("GET", url) as response:
-                    response.raise_for_status()
-                    # schema.org answers with a page, whose Link header names the context.
-                    alternate = response.links.get("alternate")
-                    if not alternate or "json" in response.headers.get("Content-Type", ""):
-                        return _joined(response.iter_bytes(), url)
-                    url = str(response.url.join(alternate["url"]))
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        reason = str(error).partition("\n")[0]
-        raise KgxError(
-            f"Cannot fetch the context {url}: {reason}. Try again, or write it into the document."
-        ) from None
-    raise KgxError(f"{url} is not a JSON-LD context. Write the context into the document that refers to it.")
+    server = Server(url)
+
+    def attempt() -> bytes:
+        accept = {"Accept": "application/ld+json, application/json"}
+        with server.client.stream("GET", server.url, headers=accept) as response:
+            server.check(response)
+            # schema.org answers with a page, whose Link header names the context.
+            link = response.links.get("alternate")
+            if follow_link and link and "json" not in response.headers.get("Content-Type", ""):
+                return _fetched(urljoin(str(response.url), link["url"]), follow_link=False)
+            return _joined(response.iter_bytes(), server.name)
+
+    with server.client:
+        return server.patiently(attempt)

@@ -5,13 +5,13 @@ reading, else with placeholders that keep the statement's shape. The rewriting t
 furthest wins, and the caller drops the triples that hold a placeholder.
 """
 
-import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import product
 
 from kgx.sources.rdf.faults import TOKEN, reason_for, repaired, shown
+from kgx.sources.rdf.plain import BAD_BYTE
 from kgx.sources.rejects import Rejects
 
 PLACEHOLDER = "<kgx:rejected>"
@@ -33,44 +33,68 @@ class _Edit:
         return [*lines[: self.row], *new, *lines[self.row + len(new) :]]
 
 
-def mend(
-    text: str, first_line: int, error_in: Callable[[str], SyntaxError | None], rejects: Rejects
-) -> tuple[str, int]:
+Checker = Callable[[str], SyntaxError | None]
+
+
+def mend(text: str, first_line: int, error_in: Checker, rejects: Rejects) -> tuple[str, int]:
     """Return valid text with as many lines, and how many of them were rejected."""
     original = lines = text.split("\n")
+    # By row, the reason for rejecting a line, or None if it was repaired.
     faults: dict[int, str | None] = {}
-    error, effort = error_in(text), 0
-    while error:
-        row, reason = _place(error, lines)[0], reason_for(error, original[_place(error, lines)[0]])
+    search = _Search(error_in)
+    while error := error_in("\n".join(lines)):
+        row = _place(error, lines)[0]
+        reason = reason_for(error, original[row])
         if rejects.strict:
-            rejects.add(first_line + row, reason, "")
-        best, reached = None, (row, math.inf)
-        for edit in _edits(lines, error):
-            effort += len(text)
-            if effort > _EFFORT_CHARACTERS:
-                break
-            next_error = error_in("\n".join(edit.applied(lines)))
-            reach = (next_error.lineno or 1) - 1 if next_error else math.inf
-            if (reach, 0) > reached:
-                best, reached = (edit, next_error), (reach, math.inf)  # type: ignore[assignment]
-            if reach == math.inf or (best and edit.is_repair):
-                break
-        if best is None:
-            lost = f"It is in a statement that is invalid at line {first_line + row}"
-            code = [each for each, line in enumerate(original) if _code(line)]
-            faults = {each: reason if each == row else lost for each in code}
+            rejects.add(first_line + row, reason, original[row])
+        edit = search.best_edit(lines, error, set(faults))
+        if edit is None:
+            lost = f"It is in a statement that is invalid at line {first_line + row} ({reason})"
+            faults = {
+                each: reason if each == row else lost for each, line in enumerate(original) if _code(line)
+            }
             lines = [""] * len(lines)
             break
-        edit, error = best
         lines = edit.applied(lines)
-        if not edit.is_repair and edit.row != row:
-            reason = reason_for(SyntaxError("The statement or string is not complete"), original[edit.row])
+        if edit.row != row and BAD_BYTE not in original[row]:
+            reason = "The statement or string is not complete"
         faults[edit.row] = faults.get(edit.row) or (None if edit.is_repair else reason)
     rejected = {row: fault for row, fault in faults.items() if fault}
     rejects.tally.repaired += len(faults) - len(rejected)
     for row, reason in sorted(rejected.items()):
         rejects.add(first_line + row, reason, shown(original[row]))
     return "\n".join(lines), len(rejected)
+
+
+class _Search:
+    def __init__(self, error_in: Checker) -> None:
+        self._error_in = error_in
+        self._effort = 0
+
+    def best_edit(self, lines: list[str], error: SyntaxError, edited: set[int]) -> _Edit | None:
+        """A repair that gets past the error's line, else the edit that gets furthest."""
+        row = _place(error, lines)[0]
+        best, furthest = None, row - 1
+        for edit in _edits(lines, error):
+            text = "\n".join(edit.applied(lines))
+            self._effort += len(text)
+            if self._effort > _EFFORT_CHARACTERS:
+                return None
+            if (next_error := self._error_in(text)) is None:
+                return edit
+            reached = (next_error.lineno or 1) - 1
+            if edit.is_repair and reached > row:
+                return edit
+            # Where two lines in a row are bad, mending the first only changes the error in the second.
+            helps = (
+                not edit.is_repair
+                and edit.row < row
+                and edit.row not in edited
+                and next_error.msg != error.msg
+            )
+            if reached > furthest and (reached > row or helps):
+                best, furthest = edit, reached
+        return best
 
 
 def _code(line: str) -> str:
@@ -112,7 +136,14 @@ def _edits(lines: list[str], error: SyntaxError) -> Iterator[_Edit]:
     yield from _without_term(lines, row, column)
     if before is not None and unfinished:
         yield from _stand_ins(lines[before], before, len(lines[before]))
-    yield from _stand_ins(line, row, column)
+    # An indented line where a statement begins may have lost its subject, so its first word cannot be one.
+    begins = before is None or _code(lines[before]).endswith((".", "{"))
+    is_orphan = begins and _indent(line) > 0 and _indent(line) >= _indent(lines[row + 1])
+    yield from _stand_ins(line, row, 0 if is_orphan else column)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _without_term(lines: list[str], row: int, column: int) -> Iterator[_Edit]:
@@ -142,7 +173,7 @@ def _stand_ins(line: str, row: int, column: int) -> Iterator[_Edit]:
     ends = [0, *(token.end() for token in TOKEN.finditer(_code(line)) if token.end() <= column)]
     if _DIRECTIVE.match(line):
         ends = [0]
-    own_ending = line[len(line.rstrip(" \t;,.[]()}")) :]
+    own_ending = line[len(line.rstrip(" \t\r;,.[]()}")) :]
     endings = dict.fromkeys([own_ending.strip(), ";", ".", ",", "", "{"])
     for end, ending, count in product(dict.fromkeys([*ends[:-4:-1], *ends[2::-1]]), endings, (1, 2, 3)):
         yield _Edit(row, f"{line[:end]} {f'{PLACEHOLDER} ' * count}{ending}")

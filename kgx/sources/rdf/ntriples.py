@@ -10,7 +10,7 @@ import pyoxigraph as ox
 
 from kgx.sources.rdf.faults import check_nesting, cut_off, reason_for, repaired, shown
 from kgx.sources.rdf.plain import Chunk, chunks
-from kgx.sources.rdf.terms import BlankNodes, quad_lines, read_lines, split_lines, written_labels
+from kgx.sources.rdf.terms import BlankNodes, quad_lines, written_labels
 from kgx.sources.rejects import Rejects
 
 _OLDER_STAR = re.compile(r"<<(?!\()")
@@ -26,13 +26,11 @@ def read_ntriples(
     for chunk in chunks(stream, rejects.name, graphs=graphs):
         yield chunk.batch
         if not chunk.plain.all():
-            others = list(chunk.others())
+            others = chunk.others()
             text = "\n".join(line for _, line in others)
             check_nesting(text, rejects.name)
             quads = parser.all_at_once(text) or b"".join(parser.alone(*other, chunk) for other in others)
-            yield blank_nodes.relabel(
-                split_lines(read_lines(quads), graphs=graphs), written_labels(text.encode())
-            )
+            yield blank_nodes.batch(quads, written_labels(text.encode()), graphs=graphs)
             blank_nodes.forget()
 
 
@@ -53,11 +51,7 @@ class _LineParser:
             return self._parse(line)
         except SyntaxError as error:
             reason = reason_for(error, line)
-        if (
-            chunk.cut
-            and number == chunk.first_line + len(chunk.lines) - 1
-            and not line.rstrip().endswith(".")
-        ):
+        if chunk.cut and number == chunk.last_line and not line.rstrip().endswith("."):
             raise cut_off(self._rejects.name, number)
         if not self._rejects.strict and (quads := self._repair(line)):
             self._rejects.tally.repaired += 1

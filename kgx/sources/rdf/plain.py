@@ -3,8 +3,9 @@
 The expression accepts only valid lines, and not all of those. The others are left to pyoxigraph.
 """
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import IO
 
@@ -31,53 +32,53 @@ class Chunk:
     """Some lines of a file.
 
     Attributes:
-        first_line: The number of the first, from 1.
+        text: The lines with their line ends, and with BAD_BYTE for what is not UTF-8.
         plain: Which of them are in `batch`.
-        cut: Whether the file ends within the last, without a line end.
+        first_line: The number of the first, from 1.
     """
 
-    first_line: int
+    text: bytes
     lines: pl.Series
     plain: pl.Series
     batch: pl.DataFrame
-    cut: bool
+    first_line: int = 1
 
-    def others(self) -> Iterator[tuple[int, str]]:
+    @property
+    def last_line(self) -> int:
+        return self.first_line + len(self.lines) - 1
+
+    @property
+    def cut(self) -> bool:
+        """Whether the file ends within the last line."""
+        return not self.text.endswith(b"\n")
+
+    def others(self) -> list[tuple[int, str]]:
         """The number and text of each line that is not plain."""
         rows = (~self.plain).arg_true()
-        return zip(
-            (rows.cast(pl.Int64) + self.first_line).to_list(), self.lines.gather(rows).to_list(), strict=True
-        )
+        numbers = rows.cast(pl.Int64) + self.first_line
+        return list(zip(numbers.to_list(), self.lines.gather(rows).to_list(), strict=True))
 
 
 def are_plain(lines: pl.Series, *, graphs: bool) -> pl.Series:
     graph = rf"(?: {_NODE})?" if graphs else ""
     # These two datatypes need a language tag, and these labels need changing.
     special = lines.str.contains(f"#langString>|#dirLangString>|{ANONYMOUS}")
-    return lines.str.contains(rf"^{_TRIPLE}{graph} \.$") & ~special
+    return lines.str.contains(rf"^{_TRIPLE}{graph} ?\.$") & ~special
 
 
 def chunks(stream: IO[bytes], name: str, *, graphs: bool) -> Iterator[Chunk]:
     """Split the plain lines of each chunk, in other threads while this one decompresses."""
     first_line = 1
-    for lines, plain, batch, cut in map_threads(partial(_split, graphs=graphs), line_chunks(stream, name)):
-        yield Chunk(first_line, lines, plain, batch, cut)
-        first_line += len(lines)
+    for chunk in map_threads(partial(_split, graphs=graphs), line_chunks(stream, name)):
+        yield replace(chunk, first_line=first_line)
+        first_line += len(chunk.lines)
 
 
-def _split(text: bytes, *, graphs: bool) -> tuple[pl.Series, pl.Series, pl.DataFrame, bool]:
+def _split(text: bytes, *, graphs: bool) -> Chunk:
     try:
         lines = read_lines(text)
     except pl.exceptions.ComputeError:
-        marks = dict.fromkeys(range(0xDC80, 0xDD00), BAD_BYTE)
-        lines = pl.Series("line", [_marked(line, marks) for line in text.removesuffix(b"\n").split(b"\n")])
+        text = re.sub("[\udc80-\udcff]", lambda _: BAD_BYTE, text.decode(errors="surrogateescape")).encode()
+        lines = read_lines(text)
     plain = are_plain(lines, graphs=graphs)
-    return lines, plain, split_lines(lines.filter(plain), graphs=graphs), not text.endswith(b"\n")
-
-
-def _marked(line: bytes, marks: dict[int, str]) -> str:
-    line = line.removesuffix(b"\r")
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode(errors="surrogateescape").translate(marks)
+    return Chunk(text, lines, plain, split_lines(lines.filter(plain), graphs=graphs))

@@ -13,11 +13,10 @@ ANONYMOUS = "_:anon-"
 # pyoxigraph labels an anonymous node with 128 random bits, and does not mark it.
 _RANDOM_LABEL = r"_:[a-f][0-9a-f]{19,31}"
 _LITERAL_OR_LABEL = re.compile(r'"(?:[^"\\]|\\.)*+"|<[^<> ]*>|(_:\S+)')
-_NULL = pl.lit(None, pl.String)
 
 
 def read_lines(text: bytes) -> pl.Series:
-    return pl.read_lines(text).to_series() if text else pl.Series("line", [], pl.String)
+    return pl.read_lines(text).to_series().rechunk() if text else pl.Series("line", [], pl.String)
 
 
 def quad_lines(quads: Iterable[ox.Quad] | Iterable[ox.Triple]) -> bytes:
@@ -30,71 +29,69 @@ def quad_table(quads: Iterable[ox.Quad] | Iterable[ox.Triple]) -> pl.DataFrame:
 
 
 def split_lines(lines: pl.Series, *, graphs: bool) -> pl.DataFrame:
-    """Split valid lines that have one space after each term, and no escapes but those of JSON in literals."""
-    rest = pl.col("object")
-    parts = lines.str.splitn(" ", 3).struct.rename_fields(["subject", "predicate", "object"]).struct.unnest()
-    table = parts.with_columns(
-        _bare("subject"),
-        _bare("predicate"),
-        rest.str.strip_suffix(" ."),
-        datatype=_NULL,
-        language=_NULL,
-        graph=_NULL,
-    )
+    """Split valid lines that have one space between terms, and no escapes but those of JSON in literals.
+
+    Slices share their text, so they are used wherever stripping would copy it.
+    """
+    if lines.is_empty():
+        return TRIPLE_SCHEMA.to_frame()
+    subjects, predicates, objects = lines.str.splitn(" ", 3).struct.unnest()
+    objects = objects.str.head(-1)
+    objects = objects.str.head(-1).zip_with(objects.str.ends_with(" "), objects)
+    datatypes = languages = names = pl.Series([], dtype=pl.String).extend_constant(None, len(lines))
     if graphs:
-        table = _with_graphs(table)
-    objects = table["object"]
-    is_literal, is_triple = objects.str.starts_with('"'), objects.str.starts_with("<<")
-    table = table.with_columns(_bare("object"))
-    if is_triple.any():
-        table = table.with_columns(
-            object=pl.when(is_triple)
-            .then(objects.str.strip_prefix("<<( ").str.strip_suffix(" )>>"))
-            .otherwise(rest),
-            datatype=pl.when(is_triple).then(pl.lit(TRIPLE_TERM)),
-        )
-    if is_literal.any():
-        rows = is_literal.arg_true()
-        literals = _literals(objects.gather(rows))
-        table = table.with_columns(table[name].scatter(rows, literals[name]) for name in literals.columns)
-    return table.select(TRIPLE_SCHEMA.names())
+        objects, names = _without_graphs(objects)
+    values = _bare(objects)
+    if (is_literal := objects.str.starts_with('"')).any():
+        forms, datatypes, languages = _literals(objects.zip_with(is_literal, datatypes))
+        values = forms.zip_with(is_literal, values)
+    if (is_triple := objects.str.starts_with("<<")).any():
+        values = _inner(objects, len("<<( ")).zip_with(is_triple, values)
+        datatypes = datatypes.set(is_triple, TRIPLE_TERM)
+    columns = (_bare(subjects), _inner(predicates), values, datatypes, languages, names)
+    return pl.DataFrame(dict(zip(TRIPLE_SCHEMA, columns, strict=True)))
 
 
-def _bare(column: str) -> pl.Expr:
-    return pl.col(column).str.strip_prefix("<").str.strip_suffix(">")
+def _inner(texts: pl.Series, margin: int = 1) -> pl.Series:
+    return texts.str.slice(margin).str.head(-margin)
 
 
-def _with_graphs(table: pl.DataFrame) -> pl.DataFrame:
+def _bare(terms: pl.Series) -> pl.Series:
+    """Terms with the brackets taken off their IRIs."""
+    is_iri = terms.str.starts_with("<")
+    return _inner(terms) if is_iri.all() else _inner(terms).zip_with(is_iri, terms)
+
+
+def _without_graphs(rest: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Split what follows the predicate into the object and the graph."""
     # A last word that has no quote and does not close a triple term cannot be part of the object.
-    rest = pl.col("object")
     last = rest.str.split(" ").list.last()
-    named = (last != rest) & ~last.str.contains('"', literal=True) & (last != ")>>")
-    table = table.lazy().with_columns(graph=pl.when(named).then(last)).collect()
-    return table.with_columns(
-        _bare("graph"), rest.str.strip_suffix(pl.col("graph").fill_null("")).str.strip_suffix(" ")
-    )
+    names = last.set((last == rest) | last.str.contains('"', literal=True) | (last == ")>>"), None)  # type: ignore[arg-type]
+    objects = rest.str.head(-(names.str.len_chars().cast(pl.Int64) + 1)).zip_with(names.is_not_null(), rest)
+    return objects, _bare(names)
 
 
-def _literals(texts: pl.Series) -> pl.DataFrame:
+def _literals(terms: pl.Series) -> pl.DataFrame:
+    """The lexical form, datatype and language of each literal."""
+    _, forms, suffixes = terms.str.splitn('"', 3).struct.unnest()
+    if len(escaped := forms.str.contains("\\", literal=True).arg_true()):
+        texts = terms.gather(escaped)
+        ends = texts.str.split('"').list.last()
+        forms = forms.scatter(escaped, texts.str.strip_suffix(ends).str.json_decode(pl.String))
+        suffixes = suffixes.scatter(escaped, ends)
     suffix = pl.col("suffix")
-    table = pl.DataFrame({"text": texts, "suffix": texts.str.split('"').list.last()})
-    tagged = suffix.str.starts_with("@")
-    table = table.select(
-        object=pl.col("text").str.strip_suffix(suffix).str.strip_prefix('"').str.strip_suffix('"'),
-        datatype=pl.when(suffix == "")
+    return pl.DataFrame({"form": forms, "suffix": suffixes}).select(
+        "form",
+        datatype=pl.when(suffix.str.starts_with("^"))
+        .then(suffix.str.slice(len("^^<")).str.head(-1))
+        .when(suffix == "")
         .then(pl.lit(XSD + "string"))
-        .when(~tagged)
-        .then(suffix.str.strip_prefix("^^<").str.strip_suffix(">"))
         .when(suffix.str.ends_with("--ltr") | suffix.str.ends_with("--rtl"))
         .then(pl.lit(RDF + "dirLangString"))
-        .otherwise(pl.lit(RDF + "langString")),
-        language=pl.when(tagged).then(suffix).str.strip_prefix("@").str.to_lowercase(),
+        .when(suffix.is_not_null())
+        .then(pl.lit(RDF + "langString")),
+        language=pl.when(suffix.str.starts_with("@")).then(suffix.str.slice(1)).str.to_lowercase(),
     )
-    escaped = table["object"].str.contains("\\", literal=True).arg_true()
-    if len(escaped):
-        decoded = ('"' + table["object"].gather(escaped) + '"').str.json_decode(pl.String)
-        table = table.with_columns(table["object"].scatter(escaped, decoded))
-    return table
 
 
 def written_labels(text: bytes) -> set[str]:
@@ -112,6 +109,11 @@ class BlankNodes:
     def forget(self, keep: str = "") -> None:
         """Drop the random labels, which cannot return once their statements have ended."""
         self._labels = {keep: self._labels[keep]} if keep in self._labels else {}
+
+    def batch(self, quads: bytes, written: set[str], *, graphs: bool) -> pl.DataFrame:
+        """Split canonical lines, and relabel them."""
+        batch = split_lines(read_lines(quads), graphs=graphs)
+        return self.relabel(batch, written) if b"_:" in quads else batch
 
     def relabel(self, batch: pl.DataFrame, written: set[str]) -> pl.DataFrame:
         """Give stable labels to the nodes that look anonymous and are not among `written`."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
 from typing import IO
 
 import polars as pl
@@ -12,20 +11,24 @@ from kgx.core.errors import KgxError
 from kgx.sources.rdf.faults import LONG_STRING, SHORT_STRING, TOKEN, check_nesting, cut_off
 from kgx.sources.rdf.mending import PLACEHOLDER, mend
 from kgx.sources.rdf.plain import Chunk, chunks
-from kgx.sources.rdf.terms import BlankNodes, quad_lines, read_lines, split_lines, written_labels
+from kgx.sources.rdf.terms import BlankNodes, quad_lines, written_labels
 from kgx.sources.rejects import Rejects
+from kgx.sources.streams import MAX_LINE_BYTES
 
 MAX_STATEMENT_CHARACTERS = 64_000_000
 
 _LINE_END = r"[ \t\r]*+(?:#.*)?\n"
-# Whole lines, up to the first that ends a statement or a graph. Any text is scanned, valid or not.
-_STATEMENT = re.compile(
+# Whole lines, up to the first that ends a statement or a graph. Any text is scanned, valid or not: a string
+# that is not closed takes the rest of its line.
+_STATEMENT = (
     rf"""(?:[^"'<#.\\}}]++|<[^<>\n]*+>|#.*+|\\[\s\S]|[.}}](?!{_LINE_END})|(?<=\|)\}}|<"""
     # A long string that is followed by a word has lost its end, and met the start of the next.
-    rf"|(?:{LONG_STRING})(?![^\W\d])"
-    rf"""|(?!{LONG_STRING})(?:\"\"\"|''')[\s\S]*+|(?!\"\"\"|''')(?:{SHORT_STRING})|["'].*+"""
-    rf")*+[.}}]{_LINE_END}"
+    rf"|(?:{LONG_STRING})(?![^\W\d])|UNFINISHED"
+    rf"""|(?!"{{3}}|'{{3}})(?:{SHORT_STRING})|["'].*+)*+[.}}]{_LINE_END}"""
 )
+_AT_END = re.compile(_STATEMENT.replace("|UNFINISHED", ""))
+# Before the end of the file, a long string that is not closed may yet be.
+_BEFORE_END = re.compile(_STATEMENT.replace("UNFINISHED", rf"""(?!{LONG_STRING})(?:"{{3}}|'{{3}})[\s\S]*+"""))
 _PROBE = "<kgx:probe> <kgx:probe> <kgx:probe>"
 
 
@@ -41,31 +44,32 @@ def read_turtle(
             yield chunk.batch
             for first_line, lines in runs:
                 parser.feed("\n".join(lines) + "\n", first_line)
-                if first_line + len(lines) < chunk.first_line + len(chunk.lines):
+                if first_line + len(lines) <= chunk.last_line:
                     parser.finish()
         else:
-            parser.feed(chunk.lines.str.join("\n").item() + "\n", chunk.first_line)
+            parser.feed(chunk.text.decode() + "\n" * cut, chunk.first_line)
         yield parser.take()
     parser.finish_file(cut)
     yield parser.take()
 
 
 def _runs_between_plain_lines(chunk: Chunk) -> list[tuple[int, list[str]]] | None:
-    """The runs of other lines, if most lines are plain and none of those can be in a long string or a graph."""
+    """The first line and text of each run of other lines, if these are few and open no long string or graph."""
     others = chunk.lines.filter(~chunk.plain)
-    if (
-        len(others) > len(chunk.lines) / 10
-        or others.str.contains(r"""\"\"\"|'''|(?:^|[^/\w])\{|\{\s""").any()
-    ):
+    if len(others) > len(chunk.lines) / 10 or others.str.contains(r"\"{3}|'{3}|\{").any():
         return None
-    runs = (list(run) for _, run in groupby(enumerate(chunk.others()), lambda each: each[1][0] - each[0]))
-    return [(run[0][1][0], [line for _, (_, line) in run]) for run in runs]
+    runs: list[tuple[int, list[str]]] = []
+    for number, line in chunk.others():
+        if not runs or runs[-1][0] + len(runs[-1][1]) < number:
+            runs.append((number, []))
+        runs[-1][1].append(line)
+    return runs
 
 
-def _statements(text: str) -> tuple[list[str], str]:
+def _statements(text: str, statement: re.Pattern[str]) -> tuple[list[str], str]:
     """The whole statements that a text begins with, and the rest."""
     statements, start = [], 0
-    while found := _STATEMENT.match(text, start):
+    while found := statement.match(text, start):
         statements.append(found[0])
         start = found.end()
     return statements, text[start:]
@@ -87,7 +91,7 @@ class _Parser:
 
     @property
     def between_statements(self) -> bool:
-        return self._open_graph is None and not any(_is_code(token) for token in TOKEN.finditer(self._rest))
+        return self._open_graph is None and all(token["comment"] for token in TOKEN.finditer(self._rest))
 
     def feed(self, text: str, first_line: int) -> None:
         """Parse whole lines, and keep any unfinished statement for the next call."""
@@ -97,11 +101,12 @@ class _Parser:
         check_nesting(text, self._rejects.name)
         self._written |= written_labels(text.encode()) - {self._open_graph}
         # Most likely the last line that ends in a dot ends a statement. If not, parsing fails.
-        end = text.rfind(".\n") + 2
-        if end > 1 and self._accept(text[:end]):
+        end = text.find("\n", max(text.rfind(".\n"), text.rfind(".\r\n"))) + 1
+        may_close = len(text) <= MAX_LINE_BYTES
+        if may_close and self._accept(text[:end]):
             self._rest = text[end:]
         else:
-            statements, self._rest = _statements(text)
+            statements, self._rest = _statements(text, _BEFORE_END if may_close else _AT_END)
             self._parse_each(statements)
         if len(self._rest) > MAX_STATEMENT_CHARACTERS:
             raise KgxError(
@@ -111,9 +116,9 @@ class _Parser:
 
     def finish(self) -> None:
         """Parse what was kept, since nothing can complete it."""
-        rest, self._rest = self._rest, ""
-        if rest:
-            self._parse_each([rest])
+        statements, rest = _statements(self._rest, _AT_END)
+        self._rest = ""
+        self._parse_each([*statements, rest])
 
     def finish_file(self, cut: bool) -> None:
         last_line = self._line + self._rest.count("\n") - 1
@@ -127,8 +132,7 @@ class _Parser:
 
     def take(self) -> pl.DataFrame:
         """What was parsed since the last call."""
-        batch = split_lines(read_lines(b"".join(self._quads)), graphs=self._graphs)
-        batch = self._blank_nodes.relabel(batch, self._written)
+        batch = self._blank_nodes.batch(b"".join(self._quads), self._written, graphs=self._graphs)
         self._blank_nodes.forget(keep=self._open_graph or "")
         self._quads = []
         self._written = written_labels(self._rest.encode()) | (self._written & {self._open_graph})
@@ -136,7 +140,7 @@ class _Parser:
 
     def _parse_each(self, statements: list[str]) -> None:
         """Find the invalid statements by halving, and mend them."""
-        if self._accept("".join(statements)):
+        if not any(statements) or self._accept("".join(statements)):
             return
         if len(statements) > 1:
             self._parse_each(statements[: len(statements) // 2])
@@ -194,7 +198,3 @@ class _Parser:
         format = ox.RdfFormat.TRIG if self._graphs else ox.RdfFormat.TURTLE
         parser = ox.parse(document, format, base_iri=self._base)
         return quad_lines(parser), parser
-
-
-def _is_code(token: re.Match[str]) -> bool:
-    return not token["comment"]

@@ -58,9 +58,9 @@ def find_layout(
         separator = _separator(body, spaces)
     numbered = _rows(body, separator)
     unmarked = [each for each in numbered if not re.match(MARKED, each[1][0] or "")]
-    numeric_keys = (
-        sum(is_number(row[0]) for _, row in unmarked) >= max(1, len(unmarked) - 2) > len(unmarked) / 2
-    )
+    numbers = sum(is_number(row[0]) for _, row in unmarked)
+    # A title and a header may stand above the numbers.
+    numeric_keys = numbers >= max(1, len(unmarked) - 2)
     if numeric_keys:
         numbered = unmarked
     if not numbered:

@@ -18,6 +18,9 @@ _OTHER_WORDS = (
     "name title class category group community label labels weight score value date year description "
     "seed seeds person people user item film movie actor director author paper company product customer"
 )
+_ID_NAME = r"[a-z]I[dD]$|[_ :](?i:id)$"
+# Only `\N` is missing among texts too: NA may be a country or a title.
+MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", r"\n")
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d(?:[eE][+-]?\d+)?")
 
 
@@ -53,33 +56,33 @@ def relation_columns(names: Sequence[str | None]) -> list[int]:
 def key_column(names: Sequence[str | None]) -> int | None:
     """Where a node's key is, if a name says so."""
     plain = [_plain(name) for name in names]
-    return next((plain.index(word) for word in _KEYS if word in plain), None)
+    words = _KEYS if plain[0] in _KEYS or not re.search(_ID_NAME, names[0] or "") else ("key",)
+    return next((plain.index(word) for word in words if word in plain), None)
 
 
 def is_number(cell: str | None) -> bool:
     return bool(cell and _NUMBER.fullmatch(cell))
 
 
+def _is_usual_name(cell: str) -> bool:
+    return _plain(cell) in (*_KEYS, *_OTHER_WORDS.split()) or bool(re.search(_ID_NAME, cell))
+
+
 def is_known_header(row: Sequence[str | None]) -> bool:
     """Whether a row's words alone show that it names columns."""
     cells = [cell for cell in row if cell]
-    words = {*_KEYS, *_OTHER_WORDS.split()}
-    if not cells:
-        return False
-    known = [_plain(cell) in words or re.search(r"[a-z]I[dD]$|[_ :](?i:id|name)$", cell) for cell in cells]
-    return bool(end_columns(row) or key_column(cells[:1]) == 0 or all(known))
+    return bool(cells and (end_columns(row) or key_column(cells[:1]) == 0 or all(map(_is_usual_name, cells))))
 
 
 def is_header(row: Sequence[str | None], below: Sequence[Sequence[str | None]]) -> bool | None:
     """Whether a row names the columns of the rows below it. None if nothing tells.
 
-    >>> is_header(["town", "people"], [["Ely", "20112"]]), is_header(["Q1", "Ely"], [["Q2", "Wells"]])
+    >>> is_header(["town", "size"], [["Ely", "20112"]]), is_header(["Q1", "Ely"], [["Q2", "Wells"]])
     (True, False)
     """
     # A header that is repeated, as in files that were joined, is no evidence.
-    columns = [
-        [other[place] for other in below if other[place] and other != row] for place in range(len(row))
-    ]
+    below = [other for other in below if other != row]
+    columns = [[cell for other in below if (cell := other[place])] for place in range(len(row))]
     filled = [(cell, column) for cell, column in zip(row, columns, strict=True) if cell and column]
     everything = {cell for column in columns for cell in column}
     recurring = [cell for cell, _ in filled if cell in everything]
@@ -89,12 +92,11 @@ def is_header(row: Sequence[str | None], below: Sequence[Sequence[str | None]]) 
     if any(cell in column for cell, column in filled):
         return False
     coded = [(cell, column) for cell, column in filled if sum(map(_is_code, column)) > 0.9 * len(column)]
-    if any(
-        _shape(cell) not in map(_shape, column) and not is_number(cell) and _is_word(cell)
-        for cell, column in coded[:1]
-    ):
+    if coded and all(row[1:]) and _stands_out(*coded[0]):
         return True
-    return False if coded or recurring or any(is_number(cell) for cell in row) else None
+    if not recurring and sum(_is_usual_name(cell) for cell, _ in filled) >= 2:
+        return True
+    return False if coded or recurring or any(map(is_number, row)) else None
 
 
 def _is_code(cell: str) -> bool:
@@ -102,13 +104,8 @@ def _is_code(cell: str) -> bool:
     return bool(re.search(r"\d|://|^/", cell))
 
 
-def _is_word(cell: str) -> bool:
-    return (
-        "://" not in cell
-        and not cell.startswith("/")
-        and cell.lower() not in ("na", "n/a", "null", "nan", r"\n")
-    )
-
-
-def _shape(cell: str) -> str:
-    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", cell))
+def _stands_out(cell: str, codes: list[str]) -> bool:
+    """Whether a cell is a word, unlike the codes below it."""
+    is_word = re.match(r"[^\W\d]|#", cell) and "://" not in cell and cell.lower() not in MISSING
+    # Below `height_2` stand numbers, but below `Q5` other ids.
+    return bool(is_word and (not _is_code(cell) or all(map(is_number, codes))))

@@ -8,25 +8,36 @@ from kgx.core.errors import KgxError
 from kgx.sources.rejects import Rejects
 from kgx.sources.tables.names import key_column
 from kgx.sources.tables.table import LINE, Table
-from kgx.sources.tables.values import keys, spellings
+from kgx.sources.tables.values import TEXT, keys, spellings
 from kgx.sources.triples import TRIPLE_SCHEMA
 
 
 def node_batches(table: Table, rejects: Rejects) -> Iterator[pl.DataFrame]:
-    """The key is in the column called key, uri, id or the like, else in the first."""
     columns = table.content_columns
     if len(columns) < 2:
         raise KgxError(
             f"{table.name} needs a column of keys and at least one of values. Check its separator."
         )
-    key = columns[key_column(columns) or 0]
-    typed = spellings(table, [column for column in columns if column != key])
+    key = _key(table)
+    lists = [column for column in columns if table.sample.schema[column] == pl.List(pl.String)]
+    typed = spellings(table, [column for column in columns if column not in (key, *lists)])
+    typed |= dict.fromkeys(lists, TEXT)
     for rows in table.rows(rejects.add):
         rows = complete_rows(rows, {key: "key"}, rejects)
         for column, spelling in typed.items():
             cells = pl.DataFrame({"subject": rows[key], "cell": rows[column]})
+            if column in lists:
+                cells = cells.explode("cell")
             triples = cells.select("subject", spelling.literals(pl.col("cell")).struct.unnest())
             yield as_batch(triples.drop_nulls("object").with_columns(predicate=pl.lit(column)))
+
+
+def _key(table: Table) -> str:
+    """The first column if it holds IRIs, else the one called key, uri, id or the like, else the first."""
+    columns = table.content_columns
+    if keys(table.sample[columns[0]], table.name).str.contains("^https?://").all():
+        return columns[0]
+    return columns[key_column(columns) or 0]
 
 
 def complete_rows(rows: pl.DataFrame, roles: dict[str, str], rejects: Rejects) -> pl.DataFrame:

@@ -7,11 +7,10 @@ from itertools import combinations
 import polars as pl
 
 from kgx.core.errors import KgxError
+from kgx.sources.tables.names import MISSING
 from kgx.sources.tables.table import LINE, Table
 from kgx.sources.triples import XSD
 
-# Only `\N` is missing among texts too: NA may be a country or a title.
-_MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", r"\n")
 _WHOLE = r"(?:0|[1-9][0-9]*)"
 _GROUP_MARK = r"[ '\u00a0\u202f\u2019]"
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y")
@@ -135,7 +134,7 @@ class _Judge:
         if not self._fitting:
             return
         cells = cells.unique("cell", keep="first", maintain_order=True).filter(
-            ~cell.str.to_lowercase().is_in(_MISSING)
+            ~cell.str.to_lowercase().is_in(MISSING)
         )
         if cells.is_empty():
             return

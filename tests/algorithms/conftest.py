@@ -38,7 +38,9 @@ def twins(request):
 @pytest.fixture(params=[25, 45, 120], ids=["sparse", "middling", "dense"])
 def simple_twins(request):
     """A directed multigraph, and for NetworkX the simple graph beneath it."""
-    graph, oracle = _random_multigraph(request.param, directed=True, weighted=False, relationships=request.param)
+    graph, oracle = _random_multigraph(
+        request.param, directed=True, weighted=False, relationships=request.param
+    )
     oracle = nx.Graph(oracle)
     oracle.remove_edges_from(list(nx.selfloop_edges(oracle)))
     return graph, oracle
@@ -68,7 +70,9 @@ def groups_of():
 def graphalytics(shared_data):
     """Reads a file of the LDBC Graphalytics validation set as rows of words."""
     with tarfile.open(shared_data / "graphalytics" / "validation-graphs.tar.gz") as archive:
-        yield lambda name: [line.split() for line in archive.extractfile(name).read().decode().splitlines() if line]
+        yield lambda name: [
+            line.split() for line in archive.extractfile(name).read().decode().splitlines() if line
+        ]
 
 
 @pytest.fixture

@@ -37,7 +37,9 @@ AWKWARD = {
     "loops": Graph.from_pairs(["aa", "ab", "bb", "bc", "dd"]),
     "parallel": Graph.from_pairs(["ab", "ab", "ba", "bc", "bc", "cd"]),
     "undirected": Graph.from_pairs([*TRIANGLES, "cx", "xc", "aa"], directed=False),
-    "weighted": Graph.from_pairs([("a", "b", 0.5), ("a", "b", 2), ("b", "c", 1e-6), ("c", "a", 1e6), ("c", "c", 1)]),
+    "weighted": Graph.from_pairs(
+        [("a", "b", 0.5), ("a", "b", 2), ("b", "c", 1e-6), ("c", "a", 1e6), ("c", "c", 1)]
+    ),
     "star": Graph.from_pairs([("a", f"leaf{i}") for i in range(200)]),
     "chain": Graph.from_pairs([("a", 0), *((i, i + 1) for i in range(200))]),
 }
@@ -93,7 +95,9 @@ def test_unfit_graphs_give_a_result_or_a_message(name, subtests):
 
 
 @pytest.mark.parametrize("name", ALGORITHMS)
-def test_neither_input_order_nor_threads_change_a_result_and_global_randomness_is_left_alone(name, monkeypatch):
+def test_neither_input_order_nor_threads_change_a_result_and_global_randomness_is_left_alone(
+    name, monkeypatch
+):
     first_graph, second_graph = tangle(1), tangle(2)
     before = random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]
     monkeypatch.setenv("KGX_THREADS", "1")
@@ -119,7 +123,9 @@ def test_a_k_above_the_node_count_is_named(name):
 
 @pytest.mark.parametrize("name", [name for name in ALGORITHMS if "seeds" in options_of(ALGORITHMS[name])])
 def test_an_unknown_seed_is_named(name):
-    graph = replace(AWKWARD["parallel"], node_properties=Properties.from_table(pl.DataFrame({"embedding": range(4)})))
+    graph = replace(
+        AWKWARD["parallel"], node_properties=Properties.from_table(pl.DataFrame({"embedding": range(4)}))
+    )
     with pytest.raises(KgxError, match="seed 'nobody'"):
         ALGORITHMS[name](graph, seeds=["a", "nobody"])
 

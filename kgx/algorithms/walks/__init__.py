@@ -1,0 +1,1 @@
+"""Random walks over nodes or triples, and the skip-gram that turns them into vectors."""

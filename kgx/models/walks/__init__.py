@@ -1,0 +1,1 @@
+"""Vectors of nodes and triples from walks and likeness. Nothing here needs torch."""

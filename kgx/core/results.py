@@ -315,7 +315,9 @@ class Model(Result):
 
     def record_run(self, name: str, options: Mapping[str, Any]) -> None:
         super().record_run(name, options)
-        self.embeddings.run = self.output.run = self.run
+        # Whichever of them is written back, its run record tells of the model.
+        for result in (self.embeddings, self.output):
+            result.run, result.summary = self.run, self.summary
 
     @abstractmethod
     def save(self, folder: Path | str) -> None:

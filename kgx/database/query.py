@@ -125,6 +125,10 @@ def _looked_up(db: Connection, kind: str, text: str) -> str:
         return term_name(text, stored_labels(db), "label", read_iris(db))
     if kind == "type":
         return term_name(text, stored_types(db), "relationship type", read_iris(db))
+    if kind == "property":
+        return term_name(
+            text, [name for (name,) in db.fetch("CALL db.propertyKeys()")], "property", read_iris(db)
+        )
     if kind == "result":
         runs = read_runs(db)
         if not runs:

@@ -24,6 +24,7 @@ from kgx.database.results.records import (
     Ids,
     Kind,
     RunRecord,
+    database_size,
     read_holders,
     read_runs,
     run_id,
@@ -86,7 +87,9 @@ def make_plan(db: Connection, result: Values, name: str, *, replace: bool) -> Pl
         raise UsageError("A metapath's relationships are not in the database. Save the result with --out.")
     main = result.values.columns[0]
     values = result.values.rename(lambda column: name if column == main else f"{name}_{column}")
-    run = _record(result, name, [name] if isinstance(result, Pairs) else values.columns)
+    run = _record(
+        result, name, [name] if isinstance(result, Pairs) else values.columns, database_size(db, runs)
+    )
     holder: Holder | None = (
         "nodes" if isinstance(result, NodeValues) else None if isinstance(result, Pairs) else "relationships"
     )
@@ -134,7 +137,7 @@ def make_plan(db: Connection, result: Values, name: str, *, replace: bool) -> Pl
     return plan
 
 
-def _record(result: Values, name: str, properties: list[str]) -> RunRecord:
+def _record(result: Values, name: str, properties: list[str], size: tuple[int, int]) -> RunRecord:
     kinds: dict[type, Kind] = {Pairs: "pairs", Vectors: "vectors", Communities: "communities"}
     selection = selection_text(result.graph.selection)
     if isinstance(result, Vectors) and not all(
@@ -147,16 +150,21 @@ def _record(result: Values, name: str, properties: list[str]) -> RunRecord:
         properties=properties,
         kind=next((kind for cls, kind in kinds.items() if isinstance(result, cls)), "values"),
         algorithm=result.run.name,
-        options=json.dumps(result.run.options, default=_option_text),
+        options=json.dumps(result.run.options, default=_for_json),
         seed=result.run.options.get("seed"),
         selection=selection,
         fingerprint=result.graph.fingerprint,
+        summary=json.dumps(result.summary, default=_for_json),
+        database_nodes=size[0],
+        database_relationships=size[1],
         dim=result.matrix.shape[1] if isinstance(result, Vectors) else None,
         similarity=result.similarity if isinstance(result, Vectors) else None,
     )
 
 
-def _option_text(value: object) -> str:
+def _for_json(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
     return str(value) if isinstance(value, Path) else type(value).__name__
 
 

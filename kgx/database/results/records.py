@@ -18,6 +18,8 @@ from numpy.typing import NDArray
 from kgx.core.errors import KgxError
 from kgx.core.selection import Selection
 from kgx.database.connection import Connection, Transaction
+from kgx.database.projection.identity import is_own_label
+from kgx.database.quoting import quote
 
 FORMAT_VERSION = 1
 
@@ -35,6 +37,8 @@ class RunRecord:
         id: The same for every run on that property and selection.
         property: The property's name, or the type of derived relationships.
         properties: Every name that the run wrote.
+        summary: The result's figures, as JSON like `options` and `selection`.
+        database_nodes: How many nodes the user had then, by which the `stale` query sees a change.
         indexes: The indexes that serve it, of which `node_indexes` and `relationship_indexes` hold vectors.
     """
 
@@ -47,6 +51,9 @@ class RunRecord:
     seed: int | None
     selection: str
     fingerprint: str
+    summary: str
+    database_nodes: int
+    database_relationships: int
     dim: int | None = None
     similarity: str | None = None
     finished: bool = False
@@ -81,6 +88,14 @@ def read_runs(db: Connection) -> list[RunRecord]:
     if any(version > FORMAT_VERSION for version, _ in rows):
         raise KgxError("A newer kgx wrote the results in this database. Upgrade kgx.")
     return [RunRecord(**values) for _, values in rows]
+
+
+def database_size(db: Connection, runs: Iterable[RunRecord]) -> tuple[int, int]:
+    """The numbers of nodes and relationships, less kgx's records and derived relationships."""
+    labels = [label for (label,) in db.fetch("CALL db.labels()") if is_own_label(label)]
+    own = "".join(f" - COUNT {{ (:{quote(label)}) }}" for label in labels)
+    nodes, relationships = db.fetch(f"RETURN COUNT {{ () }}{own}, COUNT {{ ()-->() }}")[0]
+    return nodes, relationships - sum(run.written for run in runs if run.kind == "pairs")
 
 
 def written_names(runs: Iterable[RunRecord]) -> set[str]:

@@ -1,7 +1,7 @@
 """Builds a command from a function. Its connection or graph comes from options that all commands share."""
 
 import inspect
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
@@ -103,15 +103,14 @@ def _graph_from_files(given: Given) -> Graph | None:
     return read_graph(*chosen.pop("sources"), **chosen, **given(FILES))
 
 
-def _call(
-    function: Callable[..., Result], own: Iterable[Option], values: dict[str, Any], *supplied: Any
-) -> Result:
-    positional = list(supplied)
-    for option in own:
+def _call(function: Callable[..., Result], values: dict[str, Any]) -> Result:
+    positional: list[Any] = []
+    for option in options_of(function).values():
         if option.place == "arguments":
             positional += values.pop(option.name, ())
         elif option.place == "argument":
             positional.append(values.pop(option.name, option.default))
+    values.pop("db", None)
     return function(*positional, **values)
 
 
@@ -145,8 +144,8 @@ def function_command(
     One that loads sources also takes the options of the loader named in `arguments`.
     """
     options = options_of(function)
-    takes_db, takes_graph = "db" in options, "graph" in options and options["graph"].place == "argument"
-    own = list(options.values())[takes_db + takes_graph :]
+    takes_db, takes_graph = "db" in options, "graph" in options and Graph in options["graph"].types
+    own = [each for each in options.values() if each.name != "db" and Graph not in each.types]
     sections = _function_sections(function, own, arguments)
     if takes_graph:
         sections |= _graph_sections()
@@ -159,16 +158,16 @@ def function_command(
             values.setdefault("k", given(OUTPUT)["top"])
         graph = _graph_from_files(given) if takes_graph else None
         if graph:
-            return _call(function, own, values, *[None] * takes_db, graph)
+            return _call(function, values | {"db": None, "graph": graph})
         if takes_graph and not takes_db:
             # A saved model brings its own graph.
             has_graph = (
                 NoneType in options["graph"].types and "model" in values and not given(GRAPH) | given(SERVER)
             )
-            return _call(function, own, values, None if has_graph else connect().graph(**given(GRAPH)))
-        values |= given(GRAPH) | given(FILES)
+            return _call(function, values | {"graph": None if has_graph else connect().graph(**given(GRAPH))})
+        values |= given(GRAPH) | given(FILES) | {"db": connect() if takes_db else None}
         values |= {"loader_options": given(LOADER)} if "loader_options" in options else given(LOADER)
-        return _call(function, own, values, *[connect()] if takes_db else [], *[None] * takes_graph)
+        return _call(function, values)
 
     def act(given: Given) -> Result:
         with ExitStack() as opened:

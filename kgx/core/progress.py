@@ -47,6 +47,12 @@ def warn(message: str) -> None:
     _console.print(printable(f"Warning: {message}"), style="yellow")
 
 
+def current_step() -> tuple[str | None, float]:
+    """The description of the step under way, and the share of it that is done."""
+    steps = _bars.tasks
+    return (steps[0].description, steps[0].percentage / 100) if steps else (None, 0.0)
+
+
 @dataclass(frozen=True)
 class Task:
     """A running step. Any thread may advance it."""

@@ -67,7 +67,7 @@ def _figures(summary: Mapping[str, Any], indent: str = "") -> Iterator[str]:
         ):
             yield f"{label}  {len(value):,} entries; see --json"
         elif value is not None:
-            yield f"{label}  {value:,}" if type(value) is int else f"{label}  {_cell(value)}"
+            yield f"{label}  {value:,}" if type(value) is int else f"{label}  {cell_text(value)}"
 
 
 def _table(frame: pl.DataFrame) -> Table:
@@ -78,17 +78,17 @@ def _table(frame: pl.DataFrame) -> Table:
             Text(printable(name)), justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
         )
     for row in frame.iter_rows():
-        table.add_row(*(Text(printable(_cell(value))) for value in row))
+        table.add_row(*(Text(printable(cell_text(value))) for value in row))
     return table
 
 
-def _cell(value: Any) -> str:
+def cell_text(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.1f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
     if isinstance(value, list | tuple):
         more = [f"... ({len(value):,})"] * (len(value) > _SHOWN_ITEMS)
-        items = [*map(_cell, value[:_SHOWN_ITEMS]), *more]
+        items = [*map(cell_text, value[:_SHOWN_ITEMS]), *more]
         return ("; " if any(", " in item for item in items) else ", ").join(items)
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{name}: {_cell(each)}" for name, each in value.items()) + "}"
+        return "{" + ", ".join(f"{name}: {cell_text(each)}" for name, each in value.items()) + "}"
     return "" if value is None else str(value)

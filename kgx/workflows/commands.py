@@ -9,5 +9,7 @@ DATABASE_COMMANDS = {
     "names": "kgx.database.rdf.names",
     "find": "kgx.database.find",
     "query": "kgx.database.query",
+    "report": "kgx.workflows.report",
+    "worker": "kgx.workflows.worker",
     "drop": "kgx.database.results.drop",
 }

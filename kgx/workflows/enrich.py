@@ -3,9 +3,11 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any
 
 from kgx.core.errors import KgxError, UsageError
+from kgx.core.files import home_folder
 from kgx.core.graph import Graph
 from kgx.core.options import (
     DEFAULT_SEED,
@@ -28,6 +30,7 @@ from kgx.database.results.write import write
 from kgx.sources.reading import Reading
 from kgx.workflows.on_database import continuing
 from kgx.workflows.overview import overview
+from kgx.workflows.report import check_report_path, write_report
 
 _ANALYSES = {"pagerank": "pagerank", "community": "leiden", "spread": "spread"}
 
@@ -62,6 +65,7 @@ def enrich(
     db: Connection,
     *sources: Any,
     embedding: Embedding = Embedding(),
+    report: Path | None = None,
     prefix: str = "",
     replace: bool = False,
     fresh: bool = False,
@@ -72,19 +76,22 @@ def enrich(
     loader_options: Annotated[Mapping[str, Any] | None, Flag(None)] = None,
     **more_loader_options: Any,
 ) -> Summary:
-    """Load, rank, cluster, simulate cascades, embed, and write it all back.
+    """Load, rank, cluster, simulate cascades, embed, write it all back, and report.
 
     Writes `pagerank`, `community`, `spread` (how far a cascade from the node travels) and `embedding`. The
     first three ignore direction. Running it again is safe, and keeps the numbers of the communities.
 
     Args:
         sources: Files, folders, URLs or a data set to load first. Without any, it enriches what is stored.
+        report: Where to write the HTML report. By default it goes in KGX_HOME/reports.
         prefix: Put this before the name of each property.
         replace: Overwrite properties of these names that kgx did not write.
         fresh: Number the communities afresh.
     """
     started = time.perf_counter()
     steps = _steps(embedding, prefix, seed)
+    if report:
+        check_report_path(report)
     loader_options = {**(loader_options or {}), **more_loader_options}
     if loader_options and not sources:
         bind_options(project, loader_options)
@@ -105,7 +112,7 @@ def enrich(
             "The graph has no relationships to analyse. --class-links and --value-nodes can add some."
         )
     # Everything is computed before anything is written, so that a failure leaves the earlier results whole.
-    results = {
+    results: dict[str, Any] = {
         name: _compute(db, graph, name, step, fresh=fresh, update=embedding.update)
         for name, step in steps.items()
     }
@@ -113,6 +120,10 @@ def enrich(
     for name, result in results.items():
         written = write(db, result, name, replace=replace)
         figures["results"][name] = {"algorithm": result.run.name, **result.summary, "write": written.summary}
+    ranks, communities, *_ = results.values()
+    report = report or _default_report(graph)
+    write_report(db, report, graph, ranks, communities, seed)
+    figures["report"] = str(report)
     figures["seconds"] = time.perf_counter() - started
     return overview(db, graph, results, figures)
 
@@ -136,6 +147,12 @@ def _steps(embedding: Embedding, prefix: str, seed: int) -> dict[str, _Step]:
         if "seed" in options_of(step.function):
             step.options["seed"] = seed
     return steps
+
+
+def _default_report(graph: Graph) -> Path:
+    folder = home_folder() / "reports"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder / f"{str(graph.database_id)[:12].lower()}.html"
 
 
 def _check_name(db: Connection, name: str, replace: bool) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from kgx.core.graph import Graph
-from kgx.core.results import Communities, Model, NodeValues, Result, Summary
+from kgx.core.results import Column, Communities, Model, NodeValues, Result, Summary
 from kgx.database.connection import Connection
 from kgx.database.projection.identity import unique_properties
 from kgx.database.quoting import quote
@@ -25,7 +25,8 @@ def overview(db: Connection, graph: Graph, results: Mapping[str, Result], figure
         and isinstance(spread, NodeValues)
         and isinstance(communities, Communities)
     )
-    top = _top_of_each_kind(graph, ranks, spread, communities)
+    columns = {"pagerank": ranks, "community": communities, "spread": spread}
+    top = top_of_each_kind(graph, {name: result.values.to_series() for name, result in columns.items()})
     counts = f"{graph.node_count:,} nodes and {graph.relationship_count:,} relationships"
     sections: dict[str, str | pl.DataFrame] = {
         "Top nodes of each kind, by PageRank": top.group_by("kind", maintain_order=True).agg(names="name"),
@@ -35,6 +36,7 @@ def overview(db: Connection, graph: Graph, results: Mapping[str, Result], figure
         "Written": "\n".join(
             [f"{', '.join(results)}, from {counts}, in {figures['seconds']:.0f} s"]
             + [_score_line(name, model) for name, model in models if isinstance(model, Model)]
+            + [f"report: {figures['report']}"]
         ),
     }
     examples = _examples(db, graph, top, rank_name, models[0][0] if models else None)
@@ -49,14 +51,9 @@ def overview(db: Connection, graph: Graph, results: Mapping[str, Result], figure
     return Summary(figures | {"cypher": [*examples.values()]}, top.drop("row"), sections=sections)
 
 
-def _top_of_each_kind(
-    graph: Graph, ranks: NodeValues, spread: NodeValues, communities: Communities
-) -> pl.DataFrame:
-    """The best nodes of the kinds that hold most of the PageRank."""
-    columns = {"pagerank": ranks.values["score"], "community": communities.values["community"]}
-    nodes = pl.DataFrame({"kind": graph.kinds, **columns, "spread": spread.values["score"]}).with_row_index(
-        "row"
-    )
+def top_of_each_kind(graph: Graph, columns: Mapping[str, Column]) -> pl.DataFrame:
+    """The best nodes of the kinds that hold most of the `pagerank`, which is one of the columns."""
+    nodes = pl.DataFrame({"kind": graph.kinds, **columns}).with_row_index("row")
     kinds = nodes.drop_nulls("kind").group_by("kind").agg(total=pl.col("pagerank").sum())
     best = (
         nodes.join(kinds.sort("total", "kind", descending=[True, False]).head(_KINDS), on="kind")

@@ -178,7 +178,9 @@ def vectors() -> Iterator[Comparison]:
         db.drop("warm")
         seconds, _ = timed(lambda: db.write(Vectors(graph, matrix, similarity="euclidean"), "ours"))
         peer_seconds, _ = timed(plain)
-        quality = f"recall {_recall(db, 'kgx_ours', graph, matrix):.3f} against {_recall(db, 'plain', graph, matrix):.3f}"
+        quality = "recall {:.3f} against {:.3f}".format(
+            *(_recall(db, index, graph, matrix) for index in ("kgx_ours", "plain"))
+        )
         yield Comparison(
             f"Write and index {graph.node_count:,} vectors of 256",
             "write, then index",

@@ -5,7 +5,8 @@ A query's opening comment gives its summary, and then a line for each parameter:
     // $label (label) = null: Only nodes with this label.
 
 The word in brackets is optional, and says what kgx should look up or check: a `node`, `label`, `type`,
-`property` or `result`, or that the value is `text`. A parameter without a default, which is written in JSON, is required.
+`property` or `result`, or that the value is `text`. A default is written in JSON. A parameter without one is
+required.
 """
 
 import json

@@ -59,15 +59,15 @@ def _picture(chart: Chart) -> str:
     return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
+def _fitted(values: pl.Expr, size: int) -> pl.Expr:
+    shares = ((values - values.min()) / (values.max() - values.min())).fill_nan(0.5)
+    return (2 + (size - 4) * shares).cast(pl.Float64).round(2)
+
+
 def _mapped(points: pl.DataFrame) -> dict[str, Any]:
     """Points within a box of 100 by 70, coloured by their commonest kinds."""
     kinds = points["kind"].drop_nulls().value_counts().sort("count", "kind", descending=[True, False])["kind"]
     colours = dict(zip(kinds, _COLOURS, strict=False))
-    placed = points.with_columns(
-        (2 + (size - 4) * (pl.col(axis) - pl.col(axis).min()) / (pl.col(axis).max() - pl.col(axis).min()))
-        .fill_nan(size / 2)
-        .round(2)
-        for axis, size in (("x", 100), ("y", 70))
-    )
+    placed = points.with_columns(x=_fitted(pl.col("x"), 100), y=_fitted(pl.col("y"), 70))
     dots = [row | {"colour": colours.get(row["kind"], _OTHER_COLOUR)} for row in placed.iter_rows(named=True)]
     return {"dots": dots, "legend": colours | ({"other": _OTHER_COLOUR} if len(kinds) > len(colours) else {})}

@@ -123,7 +123,8 @@ def _map(db: Connection, graph: Graph, ranks: NodeValues, runs: Sequence[RunReco
     chances = ranks.values["score"].to_numpy() ** 2
     rows = np.argsort(np.random.default_rng(seed).exponential(size=len(chances)) / chances)[:_MAPPED]
     found = db.fetch(
-        "UNWIND range(0, size($ids) - 1) AS i MATCH (n) WHERE id(n) = $ids[i] AND n[$name] IS NOT NULL RETURN i, n[$name]",
+        "UNWIND range(0, size($ids) - 1) AS i MATCH (n) "
+        "WHERE id(n) = $ids[i] AND n[$name] IS NOT NULL RETURN i, n[$name]",
         ids=graph.nodes["id"].gather(rows).to_list(),
         name=run.property,
     )
@@ -182,7 +183,9 @@ def _quality(graph: Graph, described: Mapping[str, Sequence[Mapping[str, object]
         rows, {"check": pl.String, "count": pl.Int64, "such as": pl.List(pl.String)}, orient="row"
     )
     odd = breaches(graph)
-    note = f"{len(odd):,} break the usual domain, range or cardinality of their relation. `kgx curate suspects` reviews them."
+    note = (
+        f"{len(odd):,} break their relation's usual domain, range or cardinality. See `kgx curate suspects`."
+    )
     listed = odd.head(_LISTED).select(
         triple=pl.format("{} \N{EN DASH} {} \N{EN DASH} {}", "head_name", "relation", "tail_name"),
         reason="reason",

@@ -26,7 +26,10 @@ POLL_SECONDS = 1.0
 SILENT_SECONDS = 30.0
 ATTEMPTS = 3
 
-_WAITS = "(coalesce(job.status, 'queued') = 'queued' OR (job.status = 'running' AND coalesce(job.kgx_deadline, 0) < timestamp()))"
+_WAITS = (
+    "(coalesce(job.status, 'queued') = 'queued' "
+    "OR (job.status = 'running' AND coalesce(job.kgx_deadline, 0) < timestamp()))"
+)
 # The first SET takes the node's lock, so that the test after it sees another worker's claim.
 _CLAIM = f"""
 MATCH (job:KgxJob) WHERE {_WAITS} WITH job ORDER BY id(job) LIMIT 1

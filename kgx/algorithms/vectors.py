@@ -19,7 +19,7 @@ def node_vectors(graph: Graph, source: VectorSource) -> tuple[NDArray[np.int64],
     """
     if isinstance(source, str):
         name = graph.term_name(source, graph.node_properties, "node property")
-        rows, matrix = _from_column(graph.node_properties[name])
+        rows, matrix = column_vectors(graph.node_properties[name])
     elif isinstance(source, Vectors | Model):
         vectors = source if isinstance(source, Vectors) else source.embeddings
         entries = positions(graph.keys, vectors.graph.keys.gather(vectors.rows))
@@ -40,7 +40,7 @@ def node_vectors(graph: Graph, source: VectorSource) -> tuple[NDArray[np.int64],
     return rows, matrix
 
 
-def _from_column(column: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+def column_vectors(column: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
     rows, present = np.flatnonzero(column.is_not_null().to_numpy()), column.drop_nulls()
     if not len(rows):
         return rows, np.empty((0, 0), np.float32)

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kgx.algorithms.groups import GroupSource, node_groups
-from kgx.algorithms.vectors import _from_column, node_vectors
+from kgx.algorithms.vectors import column_vectors, node_vectors
 from kgx.core import progress
 from kgx.core.errors import KgxError, listing, unknown
 from kgx.core.graph import Graph, positions
@@ -54,7 +54,7 @@ def property_examples(graph: Graph, name: str, of: Subject | None) -> Examples:
         rows, matrix = node_vectors(graph, name)
         return Examples(matrix, rows)
     name = graph.term_name(name, graph.relationship_properties, "relationship property")
-    rows, matrix = _from_column(graph.relationship_properties[name])
+    rows, matrix = column_vectors(graph.relationship_properties[name])
     if not matrix.size or not np.isfinite(matrix).all():
         raise KgxError(f"{name!r} must hold lists of finite numbers on the selected relationships.")
     return Examples(matrix, graph.sources[rows], graph.types[rows])

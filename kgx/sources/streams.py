@@ -34,6 +34,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     rb"\xfd7zXZ\x00": lzma.LZMADecompressor,
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": zstd.ZstdDecompressor,
 }
+_DAMAGE: Any = (OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError)
 _HTML = re.compile(
     rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(!doctype html|html\s|html>(?!\s*<\w+:))",
     re.IGNORECASE | re.DOTALL,
@@ -72,7 +73,7 @@ class _Unpacked(io.RawIOBase):
                     raise _cut_off(self._name)
             try:
                 data = self._decompressor.decompress(packed, len(buffer))
-            except (OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError) as error:
+            except _DAMAGE as error:
                 raise KgxError(
                     f"{self._name} is a damaged archive ({error}). Download or copy it again."
                 ) from None

@@ -49,7 +49,7 @@ def test_entities_that_multiply_or_name_another_file_are_refused(tmp_path):
 
 def test_an_entity_that_is_used_without_end_is_refused(tmp_path):
     doctype = f'<!DOCTYPE r [<!ENTITY x "{"x" * 9000}">]>'
-    with pytest.raises(KgxError, match="XML is broken.*amplification"):
+    with pytest.raises(KgxError, match=r"XML is broken.*amplification"):
         read(saved(tmp_path, "a.rdf", xml(about(f"<e:p>{'&x;' * 50_000}</e:p>"), doctype)))
 
 

@@ -109,6 +109,17 @@ def test_a_wrong_or_missing_mark_at_the_end_of_a_line_is_repaired(tmp_path, righ
     assert tally.repaired == 1
 
 
+def test_a_lost_bracket_gives_no_triple_to_another_subject(tmp_path):
+    text = "@prefix : <urn:> .\n:a :p 1 ;\n  :addre\n    :town 2 ;\n    :street 3 ] ;\n  :q 4 .\n"
+    table, _ = read(saved(tmp_path, "a.ttl", text), max_rejected=1)
+    assert table.select("subject", "object").rows() == [
+        ("urn:a", "1"),
+        ("_:anon-1", "2"),
+        ("_:anon-1", "3"),
+        ("urn:a", "4"),
+    ]
+
+
 def test_a_missing_comma_does_not_make_a_predicate_a_subject(tmp_path):
     text = "@prefix : <urn:> .\n:film :by :x ;\n  :starring :a :b .\n"
     assert triples(read(saved(tmp_path, "a.ttl", text), max_rejected=1)[0]) == [

@@ -20,6 +20,7 @@ KNOWS = [("007", "knows", "Zoë B"), ("Zoë B", "likes", "NA")]
     "text",
     [
         "007\tknows\tZoë B\nZoë B\tlikes\tNA",
+        "```tsv\n007\tknows\tZoe\u0308 B\nZoë B\tlikes\tNA\n```\n",
         "s,o,p\r\n007,Zoë B,knows\r\nZoë B,NA,likes\r\n",
         "\ufeff Subject ; Predicate ; Object \n\n007 ; knows ; Zoë B\n;;\nZoë B;likes;NA\n",
         'sep=|\nhead|relation|tail\n"007"|knows|"Zoë B"\nhead|relation|tail\nZoë B|likes|NA|\n',
@@ -44,6 +45,7 @@ def test_a_table_of_triples_reads_the_same_however_it_is_saved(tmp_path, text):
         "%%MatrixMarket matrix coordinate real general\n3 3 2\n1 2 0.5\n2 3 2\n",
         "Weight;Target;Source\n0,5;2;1\n2;3;2\n",
         "1, 2, 0.5\n2, 3, 2\n",
+        "from,to,weight\n1,2,0.5\n2,3,2\nTotal,,2.5\n",
     ],
 )
 def test_edges_get_the_relation_link_and_carry_their_weights(tmp_path, text):
@@ -162,6 +164,16 @@ def test_the_type_of_a_column_does_not_depend_on_where_chunks_end(tmp_path, monk
 )
 def test_the_key_of_a_node_table_is_found(tmp_path, text, key):
     assert read([], nodes=[saved(tmp_path, "a.csv", text)])[0]["subject"].item() == key
+
+
+def test_a_last_row_called_total_is_data_unless_it_adds_up(tmp_path):
+    assert len(read_table(saved(tmp_path, "a.csv", "firm,sales\nShell,3\nBP,2\nTotal,4\n"))) == 3
+    assert len(read_table(saved(tmp_path, "a.csv", "firm,sales\nShell,3\nBP,2\nTotal,5\n"))) == 2
+
+
+def test_the_cell_that_makes_text_of_numbers_is_named(tmp_path, capsys):
+    assert column_of(tmp_path, ["1", "2", "#DIV/0!"])[1] == "string"
+    assert "line 4: '#DIV/0!'" in capsys.readouterr().err
 
 
 def test_a_node_table_among_the_sources_is_read_as_one(tmp_path):

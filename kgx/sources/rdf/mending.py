@@ -17,6 +17,8 @@ from kgx.sources.rejects import Rejects
 PLACEHOLDER = "<kgx:rejected>"
 # Each fault costs some parses of its whole statement. This bounds their number times its length.
 _EFFORT_CHARACTERS = 200_000_000
+# What a bad line may have ended with. It may have lost a bracket too.
+_ENDINGS = (";", ".", ",", "", "{", "[", f"; {PLACEHOLDER} [", "] ;", "] .", "] ,", "]")
 _DIRECTIVE = re.compile(r"\s*(@|(?i:prefix|base)\s)")
 
 
@@ -132,10 +134,11 @@ def _edits(lines: list[str], error: SyntaxError) -> Iterator[_Edit]:
         if not line[:1].isspace() and lines[before][:1].isspace() and previous.endswith(";"):
             yield _Edit(before, f"{previous} .", is_repair=True)
         if unfinished and not line[:column].strip():
-            yield from (_Edit(before, f"{previous} {mark}", is_repair=True) for mark in ".;")
+            yield from (_Edit(before, f"{previous} {mark}", is_repair=True) for mark in ".;,")
     yield from _without_term(lines, row, column)
     if before is not None and unfinished:
-        yield from _stand_ins(lines[before], before, len(lines[before]))
+        # Its last word may be cut short.
+        yield from _stand_ins(lines[before], before, len(_code(lines[before])) - 1)
     # An indented line where a statement begins may have lost its subject, so its first word cannot be one.
     begins = before is None or _code(lines[before]).endswith((".", "{"))
     is_orphan = begins and _indent(line) > 0 and _indent(line) >= _indent(lines[row + 1])
@@ -174,7 +177,7 @@ def _stand_ins(line: str, row: int, column: int) -> Iterator[_Edit]:
     if _DIRECTIVE.match(line):
         ends = [0]
     own_ending = line[len(line.rstrip(" \t\r;,.[]()}")) :]
-    endings = dict.fromkeys([own_ending.strip(), ";", ".", ",", "", "{"])
+    endings = dict.fromkeys([own_ending.strip(), *_ENDINGS])
     for end, ending, count in product(dict.fromkeys([*ends[:-4:-1], *ends[2::-1]]), endings, (1, 2, 3)):
         yield _Edit(row, f"{line[:end]} {f'{PLACEHOLDER} ' * count}{ending}")
     yield _Edit(row, "")

@@ -66,7 +66,7 @@ def _without_graphs(rest: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Split what follows the predicate into the object and the graph."""
     # A last word that has no quote and does not close a triple term cannot be part of the object.
     last = rest.str.split(" ").list.last()
-    names = last.set((last == rest) | last.str.contains('"', literal=True) | (last == ")>>"), None)  # type: ignore[arg-type]
+    names = last.set((last == rest) | last.str.contains('"', literal=True) | (last == ")>>"), None)
     objects = rest.str.head(-(names.str.len_chars().cast(pl.Int64) + 1)).zip_with(names.is_not_null(), rest)
     return objects, _bare(names)
 

@@ -47,13 +47,18 @@ def split(lines: pl.DataFrame, separator: str) -> pl.DataFrame:
     return lines.with_columns(cells=text.str.split(separator))
 
 
-def clean(cells: pl.Expr, *, quoted: bool = True) -> pl.Expr:
-    """Cells without their quotes and padding. An empty one is null."""
+def clean(cells: pl.Expr, *, quoted: bool = True, accented: bool = True) -> pl.Expr:
+    """Cells without their quotes and padding. An empty one is null. The flags only save time."""
     cells = cells.str.strip_chars()
     if quoted:
         inside = cells.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
         cells = pl.when(cells.str.contains(f"^{_QUOTED}$")).then(inside.str.strip_chars()).otherwise(cells)
-    return cells.replace("", None)
+    if accented:
+        # An accent saved as a character of its own would split a node in two. IRIs are compared as written.
+        cells = (
+            pl.when(cells.str.contains("://", literal=True)).then(cells).otherwise(cells.str.normalize("NFC"))
+        )
+    return pl.when(cells != "").then(cells)
 
 
 def is_open(separator: str) -> pl.Expr:

@@ -1,5 +1,6 @@
 """How a text table is laid out, judged by its first lines: separator, comments, titles and header."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -15,8 +16,8 @@ SAMPLE_LINES = 1000
 MAX_COLUMNS = 20_000
 _MAX_TITLE_ROWS = 10
 # `#tag` and `%27s` may be keys; these are comments wherever they are.
-SURE_COMMENT = r"^\s*[#%](?:[\s#%]|$)"
-MARKED = r"^\s*[#%]"
+SURE_COMMENT = r"^\s*(?:[#%](?:[\s#%]|$)|```\w*$)"
+MARKED = r"^\s*(?:[#%]|```)"
 
 Row = list[str | None]
 
@@ -94,8 +95,9 @@ def find_layout(
 
 
 def _rows(lines: pl.DataFrame, separator: str) -> list[tuple[int, Row]]:
-    table = split(pl.concat(records(iter([lines]), separator)), separator)
-    rows = table.select("line", pl.col("cells").list.eval(clean(pl.element()))).rows()
+    rows = (
+        _split_records(lines, separator).select("line", pl.col("cells").list.eval(clean(pl.element()))).rows()
+    )
     return [(line, row) for line, row in rows if any(row)]
 
 
@@ -103,20 +105,23 @@ def _separator(lines: pl.DataFrame, spaces: bool) -> str:
     """The separator that cuts most lines into the same number of cells."""
     fits = {}
     for separator in "\t;,|":
-        if lines["text"].str.contains(separator, literal=True).any():
-            counts = split(pl.concat(records(iter([lines.head(200)]), separator)), separator)[
-                "cells"
-            ].list.len()
-            several = counts.filter(counts > 1)
-            if len(several) >= len(counts) / 2 or (
-                len(several) > 1 and len(counts) < 2 * _MAX_TITLE_ROWS and counts[-1] > 1
-            ):
-                # Tabs are rarely content. Rows that leave out their last cells still count for half.
-                even = several.value_counts()["count"].max()
-                fits[separator] = (separator == "\t", (len(several) + even) / len(counts), several.median())
+        if not lines["text"].str.contains(separator, literal=True).any():
+            continue
+        counts = [len(cells) for cells in _split_records(lines.head(200), separator)["cells"].to_list()]
+        several = [count for count in counts if count > 1]
+        # In a short table, titles may outnumber rows.
+        below_titles = len(several) > 1 and len(counts) < 2 * _MAX_TITLE_ROWS and counts[-1] > 1
+        if len(several) >= len(counts) / 2 or below_titles:
+            # Tabs are rarely content. A row that leaves out its last cells still counts for half.
+            width, even = Counter(several).most_common(1)[0]
+            fits[separator] = (separator == "\t", (len(several) + even) / len(counts), width)
     if fits:
         return max(fits, key=fits.__getitem__)
     return SPACES if spaces else "\t"
+
+
+def _split_records(lines: pl.DataFrame, separator: str) -> pl.DataFrame:
+    return split(pl.concat(records(iter([lines]), separator)), separator)
 
 
 def _trimmed(row: Row) -> Row:
@@ -152,6 +157,22 @@ def _title_rows(numbered: list[tuple[int, Row]], width: int, name: str) -> int:
                 return place
             say(f"{name}, line {numbered[place][0]}: taking {row[0]!r} for a title.")
     return len(rows) - 1
+
+
+def totals_line(lines: pl.DataFrame, layout: Layout) -> int | None:
+    """The last line, if it is called a total and does add up a column, as in a spreadsheet."""
+    body = lines.filter(pl.col("line") >= layout.first_line, pl.col("text").str.contains(r"\w"))
+    if len(body) < 3 or not re.match(r"(?i)\W*(grand )?(totals?|sum)\b", body["text"][-1]):
+        return None
+    *above, (line, last) = _rows(body, layout.separator)
+    for place, total in enumerate(last):
+        if is_number(total):
+            cells = pl.Series([total, *(_padded(row, len(last))[place] for _, row in above)], dtype=pl.String)
+            for readable in (cells.str.replace_all(",", ""), cells.str.replace_many({".": "", ",": "."})):
+                numbers = readable.cast(pl.Float64, strict=False)
+                if numbers[0] and math.isclose(numbers[0], numbers[1:].sum(), rel_tol=1e-4):
+                    return line
+    return None
 
 
 def _commented_header(above: pl.DataFrame, separator: str, width: int) -> Row | None:

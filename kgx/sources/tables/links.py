@@ -40,7 +40,9 @@ def link_batches(
         in_split: Whether this is a train, valid or test file, where three columns are always a triple.
     """
     if not table.columns:
-        return
+        if in_split:
+            return
+        raise KgxError(f"{table.name} is empty. Check the program that wrote it.")
     own = table.content_columns
     if table.named and not columns and not end_columns(own) and key_column(own[:1]) == 0:
         yield from node_batches(table, rejects)
@@ -107,26 +109,31 @@ def _names(table: Table, in_split: bool) -> list[str]:
             "semicolons or spaces. If it is RDF, give its --format."
         )
     if table.named:
-        if len(own) == 3 and (1 in relation_columns(own) or in_split):
-            return list(_TRIPLE)
-        rest = range(2, len(own))
-        if not _has_fractions(table, 1) and all(
-            _numeric_share(table, place) > 0.5 or place in relation_columns(own) for place in rest
-        ):
-            say(f"Reading {table.name} as links from {own[0]} to {own[1]}.")
-            return ["head", "tail", *own[2:]]
-        raise _unclear(
-            table, f"none of its columns ({listing(own, 6)}) is called head and tail, or source and target"
-        )
+        return _names_by_position(table, in_split)
     names = list(_leading_names(table, in_split))
     if len(own) > len(names) and _numeric_share(table, len(names)) > 0.5:
         names.append("weight")
     if table.layout and table.layout.unsure and not in_split and _looks_like_words(table):
-        first = ", ".join(map(str, table.sample.select(own).row(0)))
+        first = listing(table.sample.select(own).row(0))
         warn(
-            f"Taking the first row of {table.name} ({first}) for data. If it is a header, write {','.join(names)} there."
+            f"{table.name} begins with {first}, taken for data. If that is a header, change it to {','.join(names)}."
         )
     return [*names, *own[len(names) :]]
+
+
+def _names_by_position(table: Table, in_split: bool) -> list[str]:
+    """The roles in a table whose header has words of its own, as in user,film,rating."""
+    own = table.content_columns
+    relations = relation_columns(own)
+    if len(own) == 3 and (1 in relations or in_split):
+        return list(_TRIPLE)
+    describes_links = all(
+        _numeric_share(table, place) > 0.5 or place in relations for place in range(2, len(own))
+    )
+    if describes_links and not {0, 1} & set(relations) and not _has_fractions(table, 1):
+        say(f"Reading {table.name} as links from {own[0]} to {own[1]}.")
+        return ["head", "tail", *own[2:]]
+    raise _unclear(table, f"its columns ({listing(own, 6)}) include no head and tail, or source and target")
 
 
 def _leading_names(table: Table, in_split: bool) -> tuple[str, ...]:

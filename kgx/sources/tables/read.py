@@ -7,6 +7,7 @@ import polars as pl
 
 from kgx.core.errors import KgxError
 from kgx.sources.formats import split_name
+from kgx.sources.tables.names import key_column
 from kgx.sources.tables.table import open_table
 from kgx.sources.tables.values import Spelling, spellings
 
@@ -18,7 +19,7 @@ def read_table(
 ) -> pl.DataFrame:
     """Read a CSV, TSV, space-separated or Parquet file, compressed or not. A malformed row is an error.
 
-    In a text file the first column stays text, since it usually holds keys.
+    In a text file the first column stays text, since it usually holds keys, as does one called key or id.
 
     Args:
         header: Whether the first row names the columns, if that is known. Without one they are `column_1`,
@@ -37,7 +38,12 @@ def read_table(
         raise KgxError(f"{path} is empty. Check the path.")
     columns = table.content_columns
     rows = pl.concat([*table.rows(refuse)] or [table.sample])
-    types = spellings(table, columns[1:]) if typed and table.layout else {}
+    key = columns[key_column(columns) or 0]
+    types = (
+        spellings(table, [column for column in columns[1:] if column != key])
+        if typed and table.layout
+        else {}
+    )
     return pl.DataFrame(
         [_typed(rows[column], types[column]) if column in types else rows[column] for column in columns]
     )

@@ -10,10 +10,19 @@ from pathlib import Path
 import polars as pl
 
 from kgx.core.errors import KgxError
+from kgx.core.progress import say
 from kgx.sources.formats import split_name
 from kgx.sources.streams import open_bytes, open_file
 from kgx.sources.tables.cells import SPACES, clean, is_open, numbered_lines, records, split
-from kgx.sources.tables.layout import MARKED, SAMPLE_LINES, SURE_COMMENT, Layout, Row, find_layout
+from kgx.sources.tables.layout import (
+    MARKED,
+    SAMPLE_LINES,
+    SURE_COMMENT,
+    Layout,
+    Row,
+    find_layout,
+    totals_line,
+)
 from kgx.sources.tables.names import end_columns, key_column
 
 # The column that numbers a table's lines or rows. No header can hold its name.
@@ -73,9 +82,15 @@ def open_table(
             numbered_lines(stream, name), pl.DataFrame(schema={"line": pl.UInt32, "text": pl.String})
         )
     layout = find_layout(start, name, header=header, expect_header=expect_header, spaces=spaces)
+    if totals := totals_line(start, layout):
+        say(f"{name}, line {totals}: leaving out the row of totals.")
     columns = _column_names(layout.header or [None] * layout.width, name)
     return Table(
-        name, columns, layout.header is not None, partial(_text_rows, path, name, layout, columns), layout
+        name,
+        columns,
+        layout.header is not None,
+        partial(_text_rows, path, name, layout, columns, totals),
+        layout,
     )
 
 
@@ -117,20 +132,22 @@ def _column_names(header: Row, name: str) -> list[str]:
 
 
 def _text_rows(
-    path: Path, name: str, layout: Layout, columns: list[str], reject: Reject
+    path: Path, name: str, layout: Layout, columns: list[str], totals: int | None, reject: Reject
 ) -> Iterator[pl.DataFrame]:
     if not columns:
         return
     with open_bytes(path) as stream:
         for lines in records(numbered_lines(stream, name), layout.separator):
-            lines = split(lines.filter(pl.col("line") >= layout.first_line), layout.separator)
+            lines = lines.filter(pl.col("line") >= layout.first_line, pl.col("line").ne_missing(totals))
+            lines = split(lines, layout.separator)
             lines = _well_formed(_without_comments(lines, layout), layout, reject)
             quoted = lines["text"].str.contains('"', literal=True).any()
+            accented = lines["text"].str.contains(r"[\p{M}\u1100-\u11FF]").any()
             cells = pl.col("cells").list
             rows = lines.select(
                 pl.col("line").alias(LINE),
                 *(cells.get(place, null_on_oob=True).alias(column) for place, column in enumerate(columns)),
-            ).with_columns(clean(pl.exclude(LINE), quoted=quoted))
+            ).with_columns(clean(pl.exclude(LINE), quoted=quoted, accented=accented))
             keep = pl.any_horizontal(pl.exclude(LINE).is_not_null())
             if layout.header:
                 # Files that were joined repeat their header.
@@ -152,7 +169,7 @@ def _well_formed(lines: pl.DataFrame, layout: Layout, reject: Reject) -> pl.Data
     reason = pl.lit(None, pl.String)
     if lines.select((cells.len() > layout.width).any()).item():
         extra = cells.slice(layout.width).list.join("").str.contains(r'[^\s"]')
-        reason = pl.when(extra).then(pl.lit(f"The row has more than {layout.width} cells"))  # type: ignore[assignment]
+        reason = pl.when(extra).then(pl.lit(f"The row has more than {layout.width} cells"))
     if layout.separator not in ("\t", SPACES):
         reason = pl.when(is_open(layout.separator)).then(pl.lit("A quote is not closed")).otherwise(reason)
     lines = lines.with_columns(reason=reason)

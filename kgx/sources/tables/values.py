@@ -7,6 +7,7 @@ from itertools import combinations
 import polars as pl
 
 from kgx.core.errors import KgxError
+from kgx.core.progress import warn
 from kgx.sources.tables.names import MISSING
 from kgx.sources.tables.table import LINE, Table
 from kgx.sources.triples import XSD
@@ -39,6 +40,11 @@ class Spelling:
 
 def _matching(pattern: str) -> Callable[[pl.Expr], pl.Expr]:
     return lambda cells: pl.when(cells.str.contains(f"^(?:{pattern})$")).then(cells)
+
+
+def _double(cells: pl.Expr) -> pl.Expr:
+    cells = cells.str.replace("(?i)inf(?:inity)?$", "INF")
+    return _matching(rf"[+-]?(?:(?:{_WHOLE}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|INF)")(cells)
 
 
 def _number(point: str, group: str) -> Callable[[pl.Expr], pl.Expr]:
@@ -89,8 +95,8 @@ def _date_time(order: str) -> Callable[[pl.Expr], pl.Expr]:
 
 TEXT = Spelling("string", lambda cells: cells.replace(r"\N", None))
 _INTEGER = Spelling("integer", _matching(f"[+-]?{_WHOLE}"))
-_DOUBLE = Spelling("double", _matching(rf"[+-]?(?:{_WHOLE}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"))
-_POINT_GROUPS = Spelling("integer", _number("", "."))
+_DOUBLE = Spelling("double", _double)
+
 # No spelling: a column that only this fits is refused.
 _SHORT_YEAR = Spelling("date", _matching(r"[0-9]{1,2}/[0-9]{1,2}/[0-9]{2}|[0-9]{1,2}-[A-Za-z]{3}-[0-9]{2}"))
 _SPELLINGS = (
@@ -98,7 +104,7 @@ _SPELLINGS = (
     _DOUBLE,
     Spelling("boolean", lambda cells: _matching("true|false")(cells.str.to_lowercase())),
     Spelling("integer", _number("", ",")),
-    _POINT_GROUPS,
+    Spelling("integer", _number("", ".")),
     Spelling("double", _number(".", ",")),
     Spelling("double", _number(",", ".")),
     *(Spelling("date", _date(order)) for order in ("%d/%m", "%m/%d")),
@@ -126,6 +132,7 @@ class _Judge:
         self._points_group = points_group
         self._fitting = list(_SPELLINGS)
         self._example: tuple[int, str] | None = None
+        self._spoiler: tuple[int, str] | None = None
         # For two spellings, the first line and cell that they read differently.
         self._disputes: dict[tuple[Spelling, Spelling], tuple[int, str]] = {}
 
@@ -149,13 +156,24 @@ class _Judge:
                 reading = cells.select(spelling.lexical(cell)).to_series()
                 if not reading.has_nulls():
                     readings[spelling] = reading
+        if not readings:
+            self._note_spoiler(cells)
         self._fitting = list(readings)
         for pair in combinations(readings, 2):
             differing = cells.filter(readings[pair[0]] != readings[pair[1]])
             if len(differing):
                 self._disputes.setdefault(pair, differing.row(0))
 
+    def _note_spoiler(self, cells: pl.DataFrame) -> None:
+        """Find the cell that makes text of a column of numbers. Codes such as 01234 are rightly text."""
+        words = cells.filter(pl.col("cell").cast(pl.Float64, strict=False).is_null())
+        if 0 < len(words) < len(cells) / 2:
+            self._spoiler = words.row(0)
+
     def verdict(self, column: str, name: str) -> Spelling:
+        if self._spoiler:
+            line, cell = self._spoiler
+            warn(f"{name}, line {line}: {cell!r} is not a number, so the column {column!r} is read as text.")
         if not self._fitting or self._example is None:
             return TEXT
         best, *others = self._fitting

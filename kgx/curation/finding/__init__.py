@@ -1,0 +1,1 @@
+"""From a graph to a table of findings. Nothing here sees a database."""

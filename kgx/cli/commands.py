@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from types import NoneType
 from typing import Annotated, Any, get_type_hints
 
 from kgx.cli.output import Output, prepare_output
@@ -114,6 +113,12 @@ def _call(function: Callable[..., Result], values: dict[str, Any]) -> Result:
     return function(*positional, **values)
 
 
+def _model_suffices(values: dict[str, Any]) -> bool:
+    """Whether `evaluate` needs no other graph than its saved model's, which has labels but no properties."""
+    classes = str(values.get("classes"))
+    return "model" in values and (classes == "labels" or Path(classes).is_file())
+
+
 def _function_sections(
     function: Callable[..., Result], own: list[Option], arguments: Sequence[str]
 ) -> Sections:
@@ -160,11 +165,8 @@ def function_command(
         if graph:
             return _call(function, values | {"db": None, "graph": graph})
         if takes_graph and not takes_db:
-            # A saved model brings its own graph.
-            has_graph = (
-                NoneType in options["graph"].types and "model" in values and not given(GRAPH) | given(SERVER)
-            )
-            return _call(function, values | {"graph": None if has_graph else connect().graph(**given(GRAPH))})
+            needless = _model_suffices(values) and not given(GRAPH) | given(SERVER)
+            return _call(function, values | {"graph": None if needless else connect().graph(**given(GRAPH))})
         values |= given(GRAPH) | given(FILES) | {"db": connect() if takes_db else None}
         values |= {"loader_options": given(LOADER)} if "loader_options" in options else given(LOADER)
         return _call(function, values)

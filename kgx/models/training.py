@@ -1,9 +1,7 @@
 """The epoch loop that every torch model shares: early stopping, checkpoints and the learning curve."""
 
 import math
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -18,9 +16,7 @@ from kgx.core.errors import KgxError, UsageError
 from kgx.core.parallel import thread_count
 from kgx.core.results import Chart
 from kgx.models.checkpoints import Checkpoint, History
-
-# A larger best state waits on disk, so that early stopping does not double the memory.
-_KEPT_IN_MEMORY_BYTES = 2**28
+from kgx.models.snapshots import Snapshot
 
 
 class Learner(Protocol):
@@ -104,9 +100,10 @@ def fit(
         checkpoint: A file to keep the state in, and to resume from. A resumed run equals an unbroken one.
         identity: Names the data and options, so that only the same run resumes.
     """
-    with _best_state(learner.state()) as best, progress.task(description, schedule.epochs) as task:
+    best = Snapshot(learner.state() if validate else {})
+    with progress.task(description, schedule.epochs) as task:
         file = Checkpoint(checkpoint, identity) if checkpoint else None
-        history = file.resume(learner.state(), best) if file else History()
+        history = file.resume(learner.state(), best.tensors) if file else History()
         task.advance(history.epochs)
         while history.epochs < schedule.epochs and history.stalls < schedule.patience:
             # Each epoch has a generator of its own, so that a checkpoint need not hold one.
@@ -116,15 +113,15 @@ def fit(
             history.losses.append(loss)
             if validate and (history.epochs % schedule.check_every == 0 or history.epochs == schedule.epochs):
                 if _record(history, validate(), schedule):
-                    _copy(learner.state(), best)
+                    best.take(learner.state())
                 task.note(f"validation {history.best_score:.3f}")
             if file and file.due():
-                file.write(history, learner.state(), best, finished=False)
+                file.write(history, learner.state(), best.tensors, finished=False)
             task.advance()
         if file:
-            file.write(history, learner.state(), best, finished=True)
+            file.write(history, learner.state(), best.tensors, finished=True)
         if history.checks:
-            _copy(best, learner.state())
+            best.restore(learner.state())
     check_finite(sum(float(tensor.detach().sum()) for tensor in learner.state().values()))
     return history
 
@@ -150,24 +147,3 @@ def _record(history: History, score: float, schedule: Schedule) -> bool:
         history.stalls += 1
         history.pace *= schedule.slowdown
     return earlier is None or score >= earlier
-
-
-def _copy(source: Mapping[str, Tensor], target: Mapping[str, Tensor]) -> None:
-    with torch.no_grad():
-        for name, tensor in target.items():
-            tensor.copy_(source[name])
-
-
-@contextmanager
-def _best_state(state: Mapping[str, Tensor]) -> Iterator[dict[str, Tensor]]:
-    """Room for a copy of the state."""
-    with tempfile.TemporaryDirectory(prefix="kgx-", ignore_cleanup_errors=True) as folder:
-        room = {}
-        for number, (name, tensor) in enumerate(state.items()):
-            if tensor.nbytes > _KEPT_IN_MEMORY_BYTES:
-                path = str(Path(folder, str(number)))
-                flat = torch.from_file(path, shared=True, size=tensor.numel(), dtype=tensor.dtype)
-                room[name] = flat.view(tensor.shape)
-            else:
-                room[name] = torch.zeros_like(tensor, requires_grad=False)
-        yield room

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kgx.core.errors import KgxError
 from kgx.core.graph import Graph
 from kgx.models.kge.embedding import Embedding
-from kgx.models.kge.triples import Size, Triples, among, triples_named
+from kgx.models.kge.triples import Size, Triples, among, read_named_table, triples_named
 
 Floats = NDArray[np.float32]
 _ATTEMPTS = 8
@@ -17,14 +17,12 @@ _ATTEMPTS = 8
 
 def read_false_triples(folder: Path, graph: Graph) -> tuple[Triples, Triples]:
     """The triples of a folder's `valid_negatives` and `test_negatives` tables."""
-    from kgx.sources.tables import read_table
-
     found = []
     for name in ("valid_negatives", "test_negatives"):
         paths = sorted(folder.glob(f"{name}.*"))
         if not paths:
             raise KgxError(f"{folder} has no {name} file. Add a table of false heads, relations and tails.")
-        found.append(triples_named(read_table(paths[0], typed=False), graph))
+        found.append(triples_named(read_named_table(paths[0]), graph))
     return found[0], found[1]
 
 

@@ -6,11 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from kgx.core.graph import TRAIN
 from kgx.models.kge.batches import Batch, Batches, corruption_shares
 from kgx.models.kge.embedding import Embedding
 from kgx.models.kge.losses import Loss
 from kgx.models.kge.recipes import Recipe
 from kgx.models.kge.scorers import Scorer
+from kgx.models.kge.splits import Split
 from kgx.models.kge.tables import Encoder, Table
 from kgx.models.kge.triples import Size, Triples
 
@@ -20,6 +22,7 @@ MakeEncoder = Callable[[Recipe, torch.device, torch.Generator], Encoder]
 # A small graph gets smaller batches, so that an epoch still has this many steps.
 _FEWEST_STEPS = 16
 _SMALLEST_BATCH = 64
+_REMEMBERED_SQUARES, _LATE_REPEATS = 0.1, 3
 
 
 class LinkLearner:
@@ -42,6 +45,16 @@ class LinkLearner:
             weights *= 2 * corruption_shares(triples, self.size)
         self._batches = Batches(triples, self.size, weights, self.recipe.merge, seed)
         self.entities.use(triples)
+
+    def use_all(self, split: Split, seed: int) -> None:
+        """Take in the held-out triples, so that a few more epochs fit them as well as the others."""
+        if not isinstance(self.entities, Table):
+            self.use(split.triples, seed)
+            return
+        # By now Adagrad's steps are too short to learn anything new, and the other triples have a long lead.
+        self.entities.squares *= _REMEMBERED_SQUARES
+        late = split.triples[split.parts != TRAIN]
+        self.use(np.concatenate([split.train, *[late] * _LATE_REPEATS]), seed)
 
     @property
     def query_count(self) -> int:

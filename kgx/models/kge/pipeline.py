@@ -22,7 +22,7 @@ from kgx.models.kge.learner import LinkLearner, MakeEncoder, new_learner
 from kgx.models.kge.model import LinkModel
 from kgx.models.kge.ranking import Exam
 from kgx.models.kge.recipes import Recipe, Training
-from kgx.models.kge.scorers import Scorer
+from kgx.models.kge.scorers import Scorer, TransE
 from kgx.models.kge.splits import Split, facts_of, hold_out
 from kgx.models.kge.tables import Table
 from kgx.models.kge.triples import Size, Triples
@@ -64,12 +64,14 @@ def train_links(
     if earlier and isinstance(learner.entities, Table):
         with progress.task("Placing what is new"):
             start_from(earlier, learner, learner.entities, training.seed)
+    elif scorer.projects:
+        experiment.start_as_transe(learner)
     history = experiment.train(learner, training.checkpoint)
     trained = time.perf_counter()
     summary, thresholds = experiment.judge(learner.embedding())
     judged = time.perf_counter()
     if training.refit and (experiment.split.parts != TRAIN).any():
-        learner.use(experiment.split.triples, training.seed)
+        learner.use_all(experiment.split, training.seed)
         experiment.refit(learner, history)
     if earlier:
         summary["kept_vectors"] = len(earlier.entity_rows)
@@ -121,6 +123,17 @@ class Experiment:
         learner = new_learner(self._scorer, size, self._recipe, self.device, self.seed, make_encoder)
         learner.use(self.split.train, self.seed)
         return learner
+
+    def start_as_transe(self, learner: LinkLearner) -> None:
+        """Learn the translations first, as Lin et al. do: batches of one relation are too slow to start from."""
+        dim, relations = self._recipe.dim, learner.relations
+        recipe = replace(self._recipe, batch_size=Recipe.batch_size, negatives=Recipe.negatives)
+        translations = Table(relations.values[:, :dim].clone(), recipe.learning_rate)
+        plain = LinkLearner(TransE(), learner.entities, translations, learner.size, recipe)
+        plain.use(self.split.train, self.seed)
+        schedule = Schedule(2 * recipe.epochs, annealing=_ANNEALING)
+        fit(plain, schedule, seed=self.seed, description="Starting as TransE")
+        relations.values[:, :dim], relations.squares[:, :dim] = translations.values, translations.squares
 
     def train(self, learner: LinkLearner, checkpoint: Path | None) -> History:
         recipe, size, valid = self._recipe, learner.size, self.split.valid

@@ -22,6 +22,7 @@ from kgx.models.kge.triples import (
     Triples,
     among,
     both_ways,
+    read_named_table,
     relation_row,
     relation_rows,
     triple_columns,
@@ -69,9 +70,7 @@ def as_table(given: pl.DataFrame | Path | str | Iterable[Sequence[Any]]) -> pl.D
     if isinstance(given, pl.DataFrame):
         return given
     if isinstance(given, Path | str):
-        from kgx.sources.tables import read_table
-
-        return read_table(Path(given), typed=False)
+        return read_named_table(Path(given))
     rows = [[None if cell is None else str(cell) for cell in row] for row in given]
     if any(len(row) != 3 for row in rows):
         raise UsageError("Give each triple as a head, a relation and a tail.")

@@ -94,10 +94,10 @@ _RECIPES = {
     "transh": Recipe(learning_rate=0.1, dim=128, batch_size=256, negatives=512),
     "transr": Recipe(learning_rate=0.1, dim=128, batch_size=256, negatives=512, relation_rate=0.1),
     "rotate": Recipe(learning_rate=0.2, relation_rate=3),
-    "distmult": Recipe(penalty=0.03),
-    "complex": Recipe(penalty=0.03),
-    "hole": Recipe(penalty=0.03),
-    "rescal": Recipe(penalty=0.03, dim=128, relation_rate=0.3),
+    "distmult": Recipe(penalty=0.05),
+    "complex": Recipe(penalty=0.05),
+    "hole": Recipe(penalty=0.05),
+    "rescal": Recipe(penalty=0.05, dim=128, relation_rate=1),
 }
 # From this many entities on, vectors are shorter and training is briefer, since both cost much more.
 _MANY_ENTITIES = 50_000
@@ -106,10 +106,13 @@ _MANY_ENTITIES = 50_000
 def recipe_for(name: str, graph: Graph, training: Training) -> Recipe:
     """A model's defaults for a graph of this size."""
     recipe = _RECIPES[name]
+    recipe = replace(recipe, penalty=recipe.penalty * min(1, math.sqrt(graph.node_count / 10_000)))
     # The more triples there are, the more often an epoch meets each entity.
     epochs = 11_000 / math.sqrt(max(1, graph.relationship_count))
     if graph.node_count >= _MANY_ENTITIES:
         recipe, epochs = replace(recipe, dim=128, negatives=512), 0.6 * epochs
+    if name in ("transh", "transr"):
+        epochs /= 3
     if training.preset == "best":
         recipe, epochs = replace(recipe, dim=2 * recipe.dim, negatives=2 * recipe.negatives), 2 * epochs
     return replace(recipe, epochs=round(min(max(epochs, 5), 100)))

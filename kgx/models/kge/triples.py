@@ -4,6 +4,7 @@ Every relation has a reciprocal, so that (?, r, t) is the query (t, r + relation
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -32,6 +33,16 @@ class Size:
 def triples_of(graph: Graph) -> Triples:
     """A triple for each relationship, in the graph's order."""
     return np.stack([graph.sources, graph.types, graph.targets], axis=1, dtype=np.int32)
+
+
+def read_named_table(path: Path) -> pl.DataFrame:
+    """A table as text. Its first row is a header only if it has a column called head or relation."""
+    from kgx.sources.tables import read_table
+
+    table = read_table(path, typed=False)
+    if {"head", "relation"} & {name.strip().lower() for name in table.columns}:
+        return table.rename(lambda name: name.strip().lower())
+    return read_table(path, header=False, typed=False)
 
 
 def triples_named(table: pl.DataFrame, graph: Graph) -> Triples:

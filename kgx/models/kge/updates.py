@@ -55,8 +55,8 @@ def read_earlier(source: str | Path, graph: Graph, scorer: Scorer, dim: int | No
 
 
 def _read(source: str | Path, graph: Graph, scorer: Scorer) -> Earlier:
-    if isinstance(source, str) and source in graph.node_properties:
-        return Earlier(*node_vectors(graph, source), relation_rows=np.empty(0, np.int64))
+    if str(source) in graph.node_properties:
+        return Earlier(*node_vectors(graph, str(source)), relation_rows=np.empty(0, np.int64))
     if not Path(source).is_dir():
         raise KgxError(f"--update needs a saved model's folder or a node property, and {source} is neither.")
     model = load_model(source)

@@ -11,7 +11,7 @@ from kgx.core import progress
 from kgx.core.errors import KgxError, listing
 from kgx.core.graph import TRAIN, Graph, positions
 from kgx.models.kge.splits import Split, hold_out
-from kgx.models.kge.triples import Size, Triples
+from kgx.models.kge.triples import Size, Triples, read_named_table
 
 COLUMNS = ("head", "relation", "tail", "link", "head_2", "relation_2", "tail_2")
 _PART = "part"
@@ -109,15 +109,13 @@ def _read(path: Path) -> pl.DataFrame:
 
 def _read_file(path: Path) -> pl.DataFrame:
     from kgx.sources.read_graph import read_triple_links
-    from kgx.sources.tables import read_table
 
     if "2id." in path.name:
         return _read_numbered(path)
     if not {".csv", ".tsv", ".txt", ".parquet"} & {suffix.lower() for suffix in path.suffixes}:
         table: pl.DataFrame = read_triple_links(path)
         return table
-    table = read_table(path, typed=False)
-    table.columns = [name.strip().lower() for name in table.columns]
+    table = read_named_table(path)
     if table.width == len(COLUMNS) and set(table.columns) != set(COLUMNS):
         table.columns = list(COLUMNS)
     return table

@@ -103,6 +103,7 @@ def bive(graph: Graph, *, bilevel: Bilevel = Bilevel(), training: Training = Tra
     judged = time.perf_counter()
 
     if training.refit and (scored or len(split.train) < len(split.triples)):
+        base.use_all(split, seed)
         learner.use(split.triples, named.among(split.train, 0, seed))
         experiment.refit(learner, history)
     summary |= {"links": links.split.counts(), "augmented_triples": augmented, "condition_weight": weight}
@@ -137,9 +138,8 @@ class _BilevelLearner:
         self._active = [base, self._higher]
 
     def use(self, triples: Triples, links: Links) -> int:
-        """Train on these triples and the training links from now on. Returns how many triples they imply."""
+        """Train on the training links, and what they imply with these triples. Returns how many that is."""
         bilevel, seed = self._bilevel, self._seed
-        self._base.use(triples, seed)
         self._higher.use(links.split.train, seed, bilevel.link_weight)
         self._active = [self._base, self._higher]
         if not bilevel.augment_weight:

@@ -1,0 +1,215 @@
+"""A fitted encoding: how a graph's nodes become rows of numbers, in training and ever after."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.sparse import csr_array, diags_array, hstack, issparse
+
+from kgx.core.graph import Graph
+from kgx.models.gnn import columns
+from kgx.models.gnn.sparse import HostMatrix
+
+Kind = Literal[
+    "number", "vector", "sparse", "category", "text", "labels", "types", "identity", "measure", "constant"
+]
+
+_SCHEMA = {
+    "kind": pl.String,
+    "source": pl.String,
+    "token": pl.String,
+    "group": pl.String,
+    "standard": pl.Boolean,
+    "logged": pl.Boolean,
+    "centre": pl.Float64,
+    "scale": pl.Float64,
+}
+_MOST_TOKENS = 10_000
+# Numbers that are mostly zeros are counts, such as of words, if there are many of them.
+_SPARSE_SHARE, _FEWEST_COUNTS = 0.2, 32
+_LARGEST_DEVIATION = 6.0
+_PROPERTY_KINDS = ("number", "vector", "sparse", "category", "text")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A property or a measure, and how it is read."""
+
+    kind: Kind
+    name: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """A row for each feature, which is one `token` of one `source`.
+
+    A `standard` feature is centred and scaled, after a logarithm if `logged`, and is 0 where it is missing. The
+    others are counts: they are weighted by rarity, and each node's in one `group` are scaled to length 1. So
+    every group weighs about the same, however many features it has.
+    """
+
+    table: pl.DataFrame
+
+    @classmethod
+    def fit(cls, graph: Graph, sources: Iterable[Source], barred_labels: Sequence[str] = ()) -> "Encoding":
+        """Features that are the same for all nodes, and tokens that only one node has, are left out."""
+        sources = list(sources)
+        single = [each.name for each in sources if each.kind == "number"]
+        parts = (
+            [_fit_numbers(_read_numbers(graph, single), "number", single, "", "numbers")] if single else []
+        )
+        parts += [_fit_source(graph, each, barred_labels) for each in sources if each.kind != "number"]
+        return cls(pl.concat([pl.DataFrame(schema=_SCHEMA), *parts]))
+
+    @property
+    def width(self) -> int:
+        return len(self.table)
+
+    @property
+    def properties(self) -> list[str]:
+        return (
+            self.table.filter(pl.col("kind").is_in(_PROPERTY_KINDS))["source"]
+            .unique(maintain_order=True)
+            .to_list()
+        )
+
+    def joined(self, other: "Encoding") -> "Encoding":
+        return Encoding(pl.concat([self.table, other.table]))
+
+    def description(self) -> list[str]:
+        """What the features come from, for a summary."""
+        names = pl.when(pl.col("source") == "").then("kind").otherwise("source")
+        return self.table.select(names.unique(maintain_order=True)).to_series().to_list()
+
+    def matrix(self, graph: Graph) -> HostMatrix:
+        """(nodes, width), sparse if that is smaller. A property or token that is absent gives zeros."""
+        parts = [_encoded(graph, group) for group in self.table.partition_by("group")]
+        filled = sum(part.nnz if issparse(part) else part.size for part in parts)
+        if filled > _SPARSE_SHARE * graph.node_count * self.width:
+            return np.hstack([part.toarray() if issparse(part) else part for part in parts], dtype=np.float32)
+        return hstack([csr_array(part) for part in parts], format="csr", dtype=np.float32)
+
+
+def _column(graph: Graph, name: str) -> pl.Series:
+    if name in graph.node_properties:
+        return graph.node_properties[name]
+    return pl.repeat(None, graph.node_count, dtype=pl.String, eager=True)
+
+
+def _read_numbers(graph: Graph, names: Iterable[str]) -> NDArray[np.float64]:
+    return np.array([columns.numbers(_column(graph, name)) for name in names]).T
+
+
+def _read_tokens(graph: Graph, kind: str, name: str) -> pl.DataFrame:
+    if kind == "labels":
+        return columns.label_tokens(graph)
+    if kind == "types":
+        return columns.role_tokens(graph)
+    if kind == "identity":
+        return graph.keys.to_frame("token").with_row_index("row").with_columns(value=1.0)
+    if kind == "constant":
+        return pl.DataFrame({"row": np.arange(graph.node_count), "token": "", "value": 1.0})
+    read = {"sparse": columns.sparse_rows, "category": columns.categories, "text": columns.words}[kind]
+    # Another graph may hold one value where the first held several.
+    return read(_column(graph, name if name in graph.node_properties else name.removesuffix("_all")))
+
+
+def _fit_source(graph: Graph, source: Source, barred_labels: Sequence[str]) -> pl.DataFrame:
+    kind, name, count = source.kind, source.name, graph.node_count
+    group = f"{kind} {name}"
+    if kind in ("vector", "measure"):
+        if kind == "measure":
+            matrix = columns.measured(graph, name)
+        else:
+            matrix = columns.vectors(_column(graph, name), columns.vector_length(_column(graph, name)) or 0)
+        places = [f"{place}/{matrix.shape[1]}" for place in range(matrix.shape[1])]
+        return _fit_numbers(matrix, kind, name, places, group)
+    if kind == "constant":
+        return _counts(kind, name, [""], group, np.ones(1))
+    if kind == "identity":
+        # A node with one relationship tells no other node anything by its identity.
+        keys = graph.keys.filter(graph.degrees > 1)
+        return _counts(kind, name, keys, group, np.ones(len(keys)))
+    table = _read_tokens(graph, kind, name)
+    if kind == "labels":
+        table = table.filter(~pl.col("token").is_in(list(barred_labels)))
+    holders = table.group_by("token").len().sort("len", "token", descending=[True, False])
+    if kind == "sparse" and len(table) > _SPARSE_SHARE * len(holders) * table["row"].n_unique():
+        matrix = columns.token_matrix(table, holders["token"], count).toarray()
+        return _fit_numbers(matrix, kind, name, holders["token"], group)
+    holders = holders.filter(pl.col("len") > 1, pl.col("len") < count).head(_MOST_TOKENS)
+    return _counts(kind, name, holders["token"], group, _rarity(holders["len"].to_numpy(), count))
+
+
+def _rarity(holders: NDArray[np.integer], count: int) -> NDArray[np.float64]:
+    return 1 + np.log(count / np.maximum(holders, 1))
+
+
+def _rows(count: int, **values: object) -> pl.DataFrame:
+    single = (str, bool, float)
+    table = {name: [value] * count if isinstance(value, single) else value for name, value in values.items()}
+    return pl.DataFrame(table, schema=_SCHEMA)  # type: ignore[arg-type]
+
+
+def _counts(kind: str, source: object, token: object, group: str, scale: NDArray[np.float64]) -> pl.DataFrame:
+    described = {"kind": kind, "source": source, "token": token, "group": group}
+    return _rows(len(scale), **described, standard=False, logged=False, centre=0.0, scale=scale)
+
+
+def _fit_numbers(
+    matrix: NDArray[np.floating], kind: str, source: object, token: object, group: str
+) -> pl.DataFrame:
+    known = np.isfinite(matrix)
+    filled = np.where(known, matrix, 0)
+    holders = np.count_nonzero(filled, axis=0)
+    is_sparse = holders.sum() <= _SPARSE_SHARE * known.sum()
+    if matrix.shape[1] >= _FEWEST_COUNTS and is_sparse and filled.min() >= 0:
+        return _counts(kind, source, token, group, _rarity(holders, len(matrix))).filter(holders > 0)
+
+    def moments(values: NDArray[np.floating]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        count = np.maximum(known.sum(axis=0), 1)
+        centres = values.sum(axis=0, dtype=np.float64) / count
+        squares = np.square(values - centres.astype(values.dtype), where=known, out=np.zeros_like(values))
+        return centres, np.sqrt(squares.sum(axis=0, dtype=np.float64) / count)
+
+    centres, deviations = moments(filled)
+    # A long tail, as of votes or populations, would leave most nodes alike.
+    logged = (filled.min(axis=0) >= 0) & (filled.max(axis=0) > centres + _LARGEST_DEVIATION * deviations)
+    if logged.any():
+        centres, deviations = moments(np.log1p(filled, where=logged, out=filled))
+    varied = deviations > 1e-6 * np.abs(centres)
+    scales = 1 / np.where(varied, deviations, 1)
+    described = {"kind": kind, "source": source, "token": token, "group": group}
+    return _rows(len(scales), **described, standard=True, logged=logged, centre=centres, scale=scales).filter(
+        varied
+    )
+
+
+def _raw(graph: Graph, group: pl.DataFrame) -> NDArray[np.floating] | csr_array:
+    kind, name = group["kind"][0], group["source"][0]
+    if kind == "number":
+        return _read_numbers(graph, group["source"])
+    if kind not in ("vector", "measure"):
+        return columns.token_matrix(_read_tokens(graph, kind, name), group["token"], graph.node_count)
+    places, lengths = np.array([token.split("/") for token in group["token"]], int).T
+    if kind == "measure":
+        return columns.measured(graph, name)[:, places]
+    return columns.vectors(_column(graph, name), int(lengths[0]))[:, places]
+
+
+def _encoded(graph: Graph, group: pl.DataFrame) -> NDArray[np.floating] | csr_array:
+    raw, scales = _raw(graph, group), group["scale"].to_numpy()
+    if not group["standard"][0]:
+        counts = csr_array(raw if issparse(raw) else np.where(np.isfinite(raw), raw, 0)) @ diags_array(scales)
+        lengths = np.sqrt((counts * counts).sum(axis=1))
+        return csr_array(diags_array(1 / np.where(lengths > 0, lengths, 1)) @ counts)
+    values = raw if isinstance(raw, np.ndarray) else raw.toarray()
+    unknown, logged = ~np.isfinite(values), group["logged"].to_numpy()
+    values[:, logged] = np.log1p(np.maximum(values[:, logged], 0))
+    values -= group["centre"].to_numpy()
+    values *= scales
+    values[unknown] = 0
+    return np.clip(values, -_LARGEST_DEVIATION, _LARGEST_DEVIATION, out=values) / len(group) ** 0.5

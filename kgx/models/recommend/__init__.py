@@ -1,0 +1,1 @@
+"""Recommenders on any relationship type from users to items."""

@@ -14,6 +14,7 @@ from kgx.core.options import with_options
 from kgx.core.properties import Properties
 from kgx.core.select import select
 from kgx.core.selection import Selection
+from kgx.sources.mapping.columns import by_owner
 from kgx.sources.mapping.keys import BLANK, BLANK_NODE, RESOURCE, TRIPLE_START, blank_prefix, uris
 from kgx.sources.mapping.names import ALL, NameMap
 from kgx.sources.mapping.statements import (
@@ -58,14 +59,7 @@ def read_graph(*sources: Any, selection: Selection = Selection(), reading: Readi
 @with_options
 def read_triple_links(*sources: Any, reading: Reading = Reading()) -> pl.DataFrame:
     """The links between triples, that is, between their reifiers. See `triple_links` for the columns."""
-    contents = _Contents(open_sources(sources, reading))
-    reified = contents.reifications.select("subject", triple="object")
-    links = (
-        contents.statements.filter(IS_LINK)
-        .join(reified, on="subject")
-        .join(reified, left_on="object", right_on="subject")
-    )
-    return triple_links(links["triple"], links["name"], links["triple_right"], contents.names)
+    return _Contents(open_sources(sources, reading)).triple_links()
 
 
 def triple_links(
@@ -144,7 +138,17 @@ class _Contents:
             relationship_properties=self._relationship_properties(),
             split=links["split"].to_numpy() if self._is_split else None,
             iris=self.name_map.iris,
+            triple_links=self.triple_links if len(self.reifications) else None,
         )
+
+    def triple_links(self) -> pl.DataFrame:
+        reified = self.reifications.select("subject", triple="object")
+        links = (
+            self.statements.filter(IS_LINK)
+            .join(reified, on="subject")
+            .join(reified, left_on="object", right_on="subject")
+        )
+        return triple_links(links["triple"], links["name"], links["triple_right"], self.names)
 
     def _owned_by_nodes(self, statements: pl.DataFrame) -> pl.DataFrame:
         owners = pl.Series("owner", positions(statements["subject"], self._keys))
@@ -165,7 +169,7 @@ class _Contents:
         )
         order = pl.col("name").cast(pl.Enum(NAME_PROPERTIES))
         first = ranked(naming.with_columns(order), self.name_map.language).unique("owner", keep="first")
-        return _by_owner(first["owner"], first["text"], len(self._keys))
+        return by_owner(first["owner"], first["text"], len(self._keys))
 
     @cached_property
     def _node_literals(self) -> pl.DataFrame:
@@ -223,15 +227,9 @@ class _Contents:
                 "is_item" if is_list else "is_scalar"
             )
             if not is_list:
-                return _by_owner(values["owner"], native_column(values["kind"], values["text"]), count)
+                return by_owner(values["owner"], native_column(values["kind"], values["text"]), count)
             items = values.with_columns(item=native_column(values["item_kind"], values["item"]))
             lists = items.group_by("owner").agg("item")
-            return _by_owner(lists["owner"], lists["item"], count)
+            return by_owner(lists["owner"], lists["item"], count)
 
         return Properties(names, read)
-
-
-def _by_owner(owners: pl.Series, values: pl.Series, count: int) -> pl.Series:
-    rows = np.full(count, -1)
-    rows[owners.to_numpy()] = np.arange(len(owners))
-    return values.gather(pl.Series(rows).replace(-1, None))

@@ -6,9 +6,11 @@ import polars as pl
 
 from kgx.database.rdf.natives import natives
 from kgx.database.rdf.terms import class_lines, encode, literal_lines
+from kgx.sources.mapping.columns import joined_by_owner
+from kgx.sources.mapping.keys import RESOURCE
 from kgx.sources.mapping.names import ALL, NameMap
 from kgx.sources.mapping.statements import IS_CLASS, IS_LITERAL
-from kgx.sources.mapping.visible import ranked, visible
+from kgx.sources.mapping.visible import STARTS_PROPERTY, ranked, visible
 
 
 class Appearance:
@@ -22,22 +24,29 @@ class Appearance:
 
     def __init__(self, terms: pl.DataFrame, count: int, name_map: NameMap) -> None:
         self.count, self._many = count, name_map.many
-        classes = terms.filter(IS_CLASS)
-        self.classes = classes.select("owner", "name").unique().sort("owner", "name")
+        classes = terms.filter(IS_CLASS).select("owner", "name", "origin")
+        classes = classes.sort(
+            "owner", pl.col("name").cast(pl.Enum(classes["name"].unique().sort())), "origin"
+        )
+        self.classes = classes.filter(STARTS_PROPERTY).drop("origin")
         self.shown = visible(ranked(terms.filter(IS_LITERAL), name_map.language))
         self.lines = pl.concat([class_lines(classes), literal_lines(self.shown)])
 
     def terms(self) -> pl.Series:
         return encode(self.lines, self.count)
 
-    def labels(self, structure: pl.Series | None = None) -> pl.Series:
-        """Each owner's classes and its `structure`, joined by colons, which no name holds."""
-        labels = self.classes.group_by("owner").agg(pl.col("name").str.join(":"))
-        owners = pl.int_range(self.count, dtype=labels["owner"].dtype, eager=True).to_frame("owner")
-        joined = owners.join(labels, on="owner", how="left", maintain_order="left")
-        return joined.select(
-            pl.concat_str(pl.lit(structure), "name", separator=":", ignore_nulls=True)
-        ).to_series()
+    def labels(self, structure: pl.Series) -> pl.Series:
+        """Each owner's labels, which include Resource and its `structure`, joined by colons."""
+        classes = joined_by_owner(self.classes["owner"], self.classes["name"], self.count, ":")
+        parts = (pl.lit(RESOURCE), pl.lit(structure), pl.lit(classes))
+        return pl.select(pl.concat_str(parts, separator=":", ignore_nulls=True)).to_series()
+
+    def clear(self, owners: pl.Series) -> None:
+        """Leave some owners bare."""
+        others = ~pl.col("owner").is_in(owners.implode())
+        self.classes, self.shown, self.lines = (
+            each.filter(others) for each in (self.classes, self.shown, self.lines)
+        )
 
     def properties(self, start: int, stop: int) -> list[dict[str, Any]]:
         """The visible properties of a run of owners."""

@@ -19,8 +19,8 @@ _BUCKET = (pl.col("owner") // (2**64 // BUCKETS)).cast(pl.UInt8)
 class Buckets:
     """Rows in buckets by the top bits of the hash in their `owner` column. A small table stays in memory."""
 
-    def __init__(self, path: Path, schema: pl.Schema, *, distinct: bool = False) -> None:
-        self._path, self._schema, self._distinct = path, schema, distinct
+    def __init__(self, path: Path, schema: pl.Schema, *, unique: bool = False) -> None:
+        self._path, self._schema, self._unique = path, schema, unique
         self._waiting = [pl.DataFrame(schema=schema)]
         self._waiting_bytes = 0
         self._pieces: list[list[tuple[int, int]]] = [[] for _ in range(BUCKETS)]
@@ -39,7 +39,7 @@ class Buckets:
 
     def compact(self) -> None:
         rows = pl.concat(self._waiting, rechunk=True)
-        self._waiting = [rows.unique() if self._distinct else rows]
+        self._waiting = [rows.unique() if self._unique else rows]
         self._waiting_bytes = _size(self._waiting[0])
 
     def _write(self) -> None:
@@ -59,14 +59,16 @@ class Buckets:
 
     def read(self, part: range) -> pl.DataFrame:
         """The rows of some buckets."""
-        tables = [pl.concat(self._waiting).filter(_BUCKET.is_between(part.start, part.stop - 1))]
+        tables = [pl.concat(self._waiting)]
+        if len(part) < BUCKETS:
+            tables = [tables[0].filter(_BUCKET.is_between(part.start, part.stop - 1))]
         if self._path.exists():
             with self._path.open("rb") as file:
                 for start, length in (piece for bucket in part for piece in self._pieces[bucket]):
                     file.seek(start)
                     tables.append(pl.read_ipc(io.BytesIO(file.read(length))))
         rows = pl.concat(tables, rechunk=True)
-        return rows.unique() if self._distinct and len(self._waiting) + len(tables) > 2 else rows
+        return rows.unique() if self._unique and len(self._waiting) + len(tables) > 2 else rows
 
 
 def _size(rows: pl.DataFrame) -> int:
@@ -106,7 +108,7 @@ class NodeIds:
             return [pl.Series(name, np.empty(0, kinds[name])) for name in columns]
         stored = {name: np.memmap(self._paths[name], kinds[name], "r") for name in ("owner", *columns)}
         # Searching in order keeps to the processor's cache.
-        order = hashes.arg_sort().to_numpy()
+        order = np.argsort(hashes.to_numpy())
         rows = np.empty(len(hashes), np.int64)
         rows[order] = np.searchsorted(stored["owner"], hashes.to_numpy()[order])
         return [pl.Series(name, stored[name][rows]) for name in columns]

@@ -106,7 +106,7 @@ class Contents:
             "UNWIND range(0, size($ids) - 1) AS row MATCH (a)-[r]->(n) "
             f"WHERE id(a) = $ids[row] AND ($results OR r.kgx_derived IS NULL) AND {_is_data('n')} "
             f"RETURN collect(row), collect(type(r)), collect(coalesce({ITEM_POSITION}, 0)), collect({self._key}), "
-            f"collect(coalesce(r.kgx_origins, [{NO_ORIGIN}])), "
+            f"collect([] + coalesce(r.kgx_origins, {NO_ORIGIN})), "
             f"collect([id(r), {LINK_PROPERTIES}])",
             ids=found,
         )[0]

@@ -31,10 +31,10 @@ RETURN count(*)
 _RESTORE = f"""
 MATCH (record:KgxRemoved {{kgx_id: $id}}), (a), (b) WHERE elementId(a) = $head AND elementId(b) = $tail
 WITH record, a, b, COLLECT {{ MATCH (origin:KgxSource) RETURN origin.id }} + {NO_ORIGIN} AS live
-WITH record, a, b, [origin IN record.kgx_origins WHERE origin IN live] AS origins
+WITH record, a, b, [origin IN [] + record.kgx_origins WHERE origin IN live] AS origins
 CREATE (a)-[r:$(record.kgx_type)]->(b)
 SET r = properties(record)
-SET r += $blanks, r.kgx_origins = CASE WHEN any(origin IN origins WHERE origin <> {NO_ORIGIN}) THEN origins END
+SET r += $blanks, r.kgx_origins = CASE WHEN size(origins) > 1 THEN origins ELSE nullIf(origins[0], {NO_ORIGIN}) END
 DELETE record
 RETURN elementId(r)
 """

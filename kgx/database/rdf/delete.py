@@ -1,6 +1,5 @@
 """Removes what sources stated."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -16,6 +15,7 @@ from kgx.database.name_map import read_name_map
 from kgx.database.rdf.change import LEASE, Change
 from kgx.database.rdf.origins import Origin, delete_origins, read_origins, save_origins
 from kgx.database.rdf.reconcile import reconcile
+from kgx.database.rdf.scratch import scratch_folder
 from kgx.database.rdf.spool import Spool
 from kgx.database.rdf.upkeep import set_blank_nodes_aside, sweep
 from kgx.sources.download import without_password
@@ -34,12 +34,12 @@ def delete(db: Connection, *sources: str | Path, dry_run: bool = False) -> Summa
     if not sources:
         raise UsageError("Name a source to delete. `kgx schema` lists them.")
     _find(sources, read_origins(db))
-    with nullcontext() if dry_run else lease(db, LEASE) as held, tempfile.TemporaryDirectory() as folder:
+    with nullcontext() if dry_run else lease(db, LEASE) as held, scratch_folder() as folder:
         records = read_origins(db)
         origins = _find(sources, records)
         ids = [each.id for each in origins]
         change = Change(db, held, read_name_map(db), ids)
-        spool = Spool(Path(folder))
+        spool = Spool(folder)
         spool.settle({}, {})
         figures = {}
         if held:

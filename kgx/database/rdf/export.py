@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -207,9 +208,25 @@ def _write(batches: Iterator[pl.DataFrame], stream: IO[bytes], format: str, iris
     }
     quads = (quad for batch in batches for quad in ox.parse(_lines(batch), ox.RdfFormat.N_QUADS))
     try:
-        ox.serialize(quads, stream, _FORMATS[format], prefixes=None if format == "jsonld" else prefixes)
+        ox.serialize(
+            quads,
+            _EscapingReturns(stream) if format == "rdf" else stream,
+            _FORMATS[format],
+            prefixes=None if format == "jsonld" else prefixes,
+        )
     except OSError as error:
         raise KgxError(f"Cannot write {_FORMATS[format].name}: {error}.") from error
+
+
+class _EscapingReturns(io.RawIOBase):
+    """pyoxigraph writes a carriage return as it is, which an XML parser reads as a line feed."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+
+    def write(self, chunk: Any) -> int:
+        self._stream.write(bytes(chunk).replace(b"\r", b"&#13;"))
+        return len(chunk)
 
 
 class _Digest:

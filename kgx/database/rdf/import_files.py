@@ -18,7 +18,8 @@ from kgx.database.rdf.links import ORIGINS, described, with_ids
 from kgx.database.rdf.nodes import owned
 from kgx.database.rdf.spool import LINK, Spool
 from kgx.database.rdf.terms import TERMS
-from kgx.sources.mapping.keys import RESOURCE, TRIPLE
+from kgx.sources.mapping.columns import distinct
+from kgx.sources.mapping.keys import TRIPLE
 from kgx.sources.mapping.names import ALL
 from kgx.sources.mapping.statements import POSITION
 
@@ -74,49 +75,66 @@ class ImportFiles:
             self._ids.add(nodes)
             terms = owned(all_terms, nodes).drop("blank")
             appearance = Appearance(terms, len(nodes), self._change.name_map)
-            late = self._late_owners(appearance)
-            if len(late):
-                late_terms = all_terms.join(nodes[late], on="owner", how="semi")
-                self.late_nodes.append(self._set_aside(nodes[late], late_terms))
-                terms = terms.filter(~pl.col("owner").is_in(late.implode()))
-                appearance = Appearance(terms, len(nodes), self._change.name_map)
+            cells = self._cells(appearance)
+            if len(late := _late_owners(appearance, cells)):
+                self.late_nodes.append(
+                    self._set_aside(nodes[late], all_terms.join(nodes[late], on="owner", how="semi"))
+                )
+                appearance.clear(late)
+                terms, cells = (
+                    each.filter(~pl.col("owner").is_in(late.implode())) for each in (terms, cells)
+                )
             self._change.count("stated", all_terms)
             self._change.count("added", terms)
 
-            labels = f"{RESOURCE}:" + appearance.labels(nodes["structure"])
+            labels = appearance.labels(nodes["structure"]).str.replace_all(":", LIST_DELIMITER, literal=True)
             columns = {
                 ":ID": nodes["id"],
-                ":LABEL": labels.str.strip_suffix(":").str.replace_all(":", LIST_DELIMITER, literal=True),
                 "uri": _quoted(nodes["uri"]),
                 TERMS: _quoted(appearance.terms()),
+                ":LABEL": labels,
             }
-            self._write("nodes", columns, pl.concat([self._cells(appearance), self._structural_cells(nodes)]))
+            self._write("nodes", _rows(columns), pl.concat([cells, self._structural_cells(nodes)]))
             progress.advance(len(all_terms))
 
     def add_links(self, progress: Task) -> None:
         for stated, literals, _ in self._spool.link_parts():
             progress.advance(len(stated))
             stated, literals = (
-                with_ids(stated, self._ids).unique(),
+                distinct(with_ids(stated, self._ids)),
                 with_ids(literals, self._ids, among=stated),
             )
             self._change.count("stated", stated)
             self._change.count("added", stated)
             links, appearance = described(stated, literals, self._change)
-            if len(late := self._late_owners(appearance)):
-                is_late = pl.struct(LINK).is_in(links[late].select(pl.struct(LINK)).to_series().implode())
-                self.late_links.append(self._set_aside(stated.filter(is_late), literals.filter(is_late)))
-                links, appearance = described(stated.filter(~is_late), literals, self._change)
-            columns = {
-                ":START_ID": links["owner"],
-                ":END_ID": links["target"],
-                ":TYPE": links["link"],
-                f"{ORIGINS}:long[]": links["origins"].str.replace_all(",", LIST_DELIMITER, literal=True),
-            }
-            if len(appearance.shown):
-                columns[TERMS] = _quoted(appearance.terms().replace("", None))
+            cells = self._cells(appearance)
+            columns = {TERMS: _quoted(appearance.terms().replace("", None))} if len(cells) else {}
+            rows = _rows(
+                columns
+                | {
+                    ":START_ID": links["owner"],
+                    ":END_ID": links["target"],
+                    ":TYPE": links["link"],
+                    ORIGINS: links["origins"],
+                }
+            )
+            if len(late := _late_owners(appearance, cells)):
+                late_rows = (
+                    each.join(links[late], on=LINK, how="semi", nulls_equal=True)
+                    for each in (stated, literals)
+                )
+                self.late_links.append(self._set_aside(*late_rows))
+                rows = rows.filter(~pl.col("owner").is_in(late.implode()))
+
             numbers = _cells_of(links.select(pl.col("link_position").alias(POSITION)).with_row_index("owner"))
-            self._write("relationships", columns, pl.concat([self._cells(appearance), numbers]))
+            cells = pl.concat([cells, numbers])
+            has_several = pl.col(ORIGINS).str.contains(",", literal=True)
+            listed = rows.filter(has_several).with_columns(
+                pl.col(ORIGINS).str.replace_all(",", LIST_DELIMITER)
+            )
+            for some, kind in ((rows.filter(~has_several), "long"), (listed, "long[]")):
+                own_cells = cells.join(some, on="owner", how="semi") if len(cells) else cells
+                self._write("relationships", some.rename({ORIGINS: f"{ORIGINS}:{kind}"}), own_cells)
 
     def add_records(self, label: str, records: Sequence[Mapping[str, Any]]) -> None:
         """Add kgx's own records, whose values are texts, whole numbers, booleans or lists of texts."""
@@ -135,7 +153,7 @@ class ImportFiles:
         ids = pl.int_range(len(records), eager=True) + self._node_count
         self._node_count += len(records)
         columns = {":ID": ids, ":LABEL": pl.repeat(label, len(records), eager=True)}
-        self._write("nodes", columns, pl.DataFrame(rows, _CELLS, orient="row"))
+        self._write("nodes", _rows(columns), pl.DataFrame(rows, _CELLS, orient="row"))
 
     def _cells(self, appearance: Appearance) -> pl.DataFrame:
         scalars = appearance.shown.filter("is_scalar").select(
@@ -144,8 +162,12 @@ class ImportFiles:
         lists = (
             appearance.shown.filter("is_item", pl.col("name").is_in(self._change.name_map.many))
             .group_by("owner", "name")
-            .agg(kind=pl.col("item_kind").first(), text=pl.col("item").str.join(LIST_DELIMITER))
-            .with_columns(pl.col("name") + ALL, pl.col("kind").cast(str) + "[]")
+            .agg(kind=pl.col("item_kind").first(), text="item")
+            .with_columns(
+                pl.col("name") + ALL,
+                pl.col("kind").cast(str) + "[]",
+                pl.col("text").list.join(LIST_DELIMITER),
+            )
         )
         return pl.concat([scalars, lists])
 
@@ -156,24 +178,8 @@ class ImportFiles:
         shown = self._spool.triple_properties(triples["key"]).with_columns(triples["owner"])
         return pl.concat([_cells_of(long), _cells_of(shown)])
 
-    def _late_owners(self, appearance: Appearance) -> pl.Series:
-        shown, lexical = appearance.shown, pl.col("object")
-        in_list = pl.col("name").is_in(self._change.name_map.many)
-        # The importer trims the items of a list, and drops an empty one.
-        awkward = lexical.str.contains(_CONTROL) | (in_list & lexical.str.contains(r"^$|^\s|\s$"))
-        sizes = shown.group_by("owner").agg(size=(lexical.str.len_bytes() + 100).sum())
-        mixtures = _mixtures(self._cells(appearance))
-        common = mixtures["mixture"].value_counts(sort=True).head(_MOST_FILES)
-        owners = [
-            shown.filter(awkward)["owner"],
-            sizes.filter(pl.col("size") > _LONGEST_VALUES)["owner"],
-            mixtures.join(common, on="mixture", how="anti")["owner"],
-        ]
-        return pl.concat(owners).unique().sort()
-
-    def _write(self, role: str, columns: Mapping[str, pl.Series], cells: pl.DataFrame) -> None:
-        """Write rows that start with `columns`, and go on with the `cells` of that owner."""
-        rows = pl.DataFrame(columns).with_row_index("owner")
+    def _write(self, role: str, rows: pl.DataFrame, cells: pl.DataFrame) -> None:
+        """Write rows that go on with the `cells` of their owner."""
         mixtures = _mixtures(cells)
         if mixtures.is_empty():
             self._write_file(role, rows, cells)
@@ -204,14 +210,43 @@ class ImportFiles:
             gaps = placed.select(pl.col("place") - before - 1).to_series()
             commas = pl.Series(["," * gap for gap in gaps.unique().sort()]).gather(gaps.rank("dense") - 1)
             rests = placed.select("owner", rest=commas + _quoted(placed["text"]))
-            rests = rests.group_by("owner").agg(pl.col("rest").str.join(","))
-            rows = rows.join(rests, on="owner", how="left", maintain_order="left")
+            rests = rests.group_by("owner").agg("rest").with_columns(pl.col("rest").list.join(","))
+            # The importer reads on into the next line after a short row that ends in an empty field.
+            last = pl.concat_str(rows.columns[-1], "rest", separator=",", ignore_nulls=True)
+            rows = (
+                rows.join(rests, on="owner", how="left", maintain_order="left")
+                .with_columns(last)
+                .drop("rest")
+            )
         path = self._path("csv")
         with path.open("wb") as file:
             file.write(f"{','.join(header)}\n".encode())
             file.flush()
             rows.drop("owner").write_csv(file, include_header=False, quote_style="never")
         self.arguments.append(f"--{role}={path}")
+
+
+def _rows(columns: Mapping[str, pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame(columns).with_row_index("owner")
+
+
+def _late_owners(appearance: Appearance, cells: pl.DataFrame) -> pl.Series:
+    """The owners of values that the importer would change or refuse."""
+    text = pl.col("text")
+    # The importer trims the items of a list, and drops an empty one.
+    has_bare_item = text.str.contains(
+        rf"(^|{LIST_DELIMITER})( |\t|{LIST_DELIMITER}|$)|[ \t]({LIST_DELIMITER}|$)"
+    )
+    sizes = appearance.shown.group_by("owner").agg(size=(pl.col("object").str.len_bytes() + 100).sum())
+    mixtures = _mixtures(cells)
+    common = mixtures["mixture"].value_counts(sort=True).head(_MOST_FILES)
+    owners = [
+        appearance.shown.filter(pl.col("object").str.contains(_CONTROL))["owner"],
+        cells.filter(pl.col("kind") == "string[]").filter(has_bare_item)["owner"],
+        sizes.filter(pl.col("size") > _LONGEST_VALUES)["owner"],
+        mixtures.join(common, on="mixture", how="anti")["owner"],
+    ]
+    return pl.concat(owners).unique().sort()
 
 
 def _quoted(texts: pl.Series) -> pl.Series:

@@ -14,9 +14,11 @@ from kgx.database.rdf.merge import Merge
 from kgx.database.rdf.spool import LINK, NO_ORIGIN, Spool
 from kgx.database.rdf.stored import Stored, properties_of
 from kgx.database.rdf.terms import TERMS
+from kgx.sources.mapping.columns import distinct, sorted_by_owner
 from kgx.sources.mapping.statements import ITEM, POSITION
 from kgx.sources.mapping.vocabularies import FIXED_NAMES
 
+# One origin is stored as a number, which Neo4j writes a quarter sooner than a list. `[] +` makes either a list.
 ORIGINS = "kgx_origins"
 ITEM_TYPE = FIXED_NAMES[ITEM]
 # Cypher for the number of an rdf:_n link, and for a link's other properties.
@@ -50,7 +52,7 @@ _OUTGOING = f"""
 UNWIND $ids AS i
 MATCH (a)-[r]->(b:Resource) WHERE id(a) = i AND r.kgx_derived IS NULL
 RETURN collect(id(r)), collect(i), collect(type(r)), collect(coalesce({ITEM_POSITION}, -1)), collect(id(b)),
-    collect(coalesce(r.kgx_origins, [{NO_ORIGIN}])), collect(any(key IN keys(r) WHERE NOT key IN $hidden)),
+    collect([] + coalesce(r.kgx_origins, {NO_ORIGIN})), collect(any(key IN keys(r) WHERE NOT key IN $hidden)),
     collect(a:BlankNode OR b:BlankNode OR b:KgxTriple)
 """
 _READ = f"""
@@ -73,9 +75,8 @@ def write_links(change: Change, spool: Spool, ids: NodeIds, progress: Task) -> N
             links = links.with_columns(
                 blank=ids.find(links["owner"], ["blank"])[0] | ids.find(links["target"], ["blank"])[0]
             )
-        links, literals = with_ids(links, ids).unique(), with_ids(literals, ids, among=links)
+        links, literals = distinct(with_ids(links, ids)), with_ids(literals, ids, among=links)
         change.count("stated", links)
-        links = links.sort("owner")
         new = links.filter(~pl.col("owner").is_in(subjects))
         for start, stop in spans(len(subjects), READ_ROWS):
             batch = subjects[start:stop]
@@ -156,10 +157,14 @@ def _update(change: Change, links: pl.DataFrame, literals: pl.DataFrame) -> None
     is_gone = pl.col("origins_after").is_null() & ~pl.col("id").is_in(edited)
     moved = links.filter(~is_gone, pl.col("origins_after").ne_missing(pl.col("origins")))
     for link, origins in moved.select("id", "origins_after").iter_rows():
-        updates.setdefault(link, {})[ORIGINS] = None if origins == [NO_ORIGIN] else origins
+        updates.setdefault(link, {})[ORIGINS] = _stored_origins(origins)
     gone = links.filter(is_gone)["id"].to_list()
     change.write_each(_DELETE, gone)
     change.write_each(UPDATE_LINKS, [[link, updates[link]] for link in updates.keys() - set(gone)])
+
+
+def _stored_origins(origins: list[int] | None) -> list[int] | int | None:
+    return (origins[0] or None) if origins and len(origins) == 1 else origins
 
 
 def described(links: pl.DataFrame, literals: pl.DataFrame, change: Change) -> tuple[pl.DataFrame, Appearance]:
@@ -168,7 +173,7 @@ def described(links: pl.DataFrame, literals: pl.DataFrame, change: Change) -> tu
         links = links.group_by(LINK).agg(origins=pl.col("origin").sort().cast(pl.String).str.join(","))
     else:
         links = links.select(*LINK, origins=pl.col("origin").cast(pl.String))
-    links = links.sort("owner")
+    links = sorted_by_owner(links)
     rows = links.select(LINK).with_row_index("row")
     terms = literals.join(rows if len(literals) else rows.clear(), on=LINK, nulls_equal=True)
     return links, Appearance(terms.with_columns(owner="row"), len(links), change.name_map)
@@ -189,7 +194,7 @@ def create_links(change: Change, new: pl.DataFrame, literals: pl.DataFrame, prog
             "targets": batch["target"].to_list(),
             "type_names": type_names.to_list(),
             "types": type_names.search_sorted(batch["link"]).to_list(),
-            "origin_sets": [list(map(int, each.split(","))) for each in origin_sets],
+            "origin_sets": [_stored_origins(list(map(int, each.split(",")))) for each in origin_sets],
             "origins": origin_sets.search_sorted(batch["origins"]).to_list(),
         }
         if texts is not None:

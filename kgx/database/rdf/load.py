@@ -2,12 +2,10 @@
 
 import copy
 import re
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from kgx.core.errors import KgxError, UsageError
@@ -23,6 +21,7 @@ from kgx.database.rdf.curated import removed_links
 from kgx.database.rdf.origins import delete_origins, save_origins
 from kgx.database.rdf.plan import Plan, check_not_foreign
 from kgx.database.rdf.reconcile import reconcile
+from kgx.database.rdf.scratch import scratch_folder
 from kgx.database.rdf.spool import Spool
 from kgx.database.rdf.upkeep import set_blank_nodes_aside, sweep
 from kgx.sources.mapping.keys import blank_prefix
@@ -72,8 +71,8 @@ def load(
     if db.exists:
         check_not_foreign(db)
 
-    with tempfile.TemporaryDirectory(prefix="kgx-spool-") as folder:
-        spool = Spool(Path(folder), removed_links(db) if db.exists else None)
+    with scratch_folder() as folder:
+        spool = Spool(folder, removed_links(db) if db.exists else None)
         try:
             _fill(spool, opened, name)
         except OSError as error:

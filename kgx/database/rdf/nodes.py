@@ -14,6 +14,7 @@ from kgx.database.rdf.change import READ_ROWS, WRITERS, Change
 from kgx.database.rdf.merge import Merge
 from kgx.database.rdf.spool import Spool
 from kgx.database.rdf.stored import Stored, properties_of
+from kgx.sources.mapping.columns import sorted_by_owner
 from kgx.sources.mapping.keys import TRIPLE
 
 _BATCH_NODES, _BATCH_BYTES = 20_000, 8 * 2**20
@@ -53,7 +54,8 @@ def write_nodes(change: Change, spool: Spool, progress: Task) -> NodeIds:
         has_terms = pl.col("owner").is_in(terms["owner"].implode())
         merge_nodes(change, stored.filter(pl.col("listed") | has_terms), terms, progress.advance)
         created = _create(change, spool, nodes.filter(~pl.col("existed"), "stated"), terms, progress)
-        ids.add(pl.concat([stored, created]).sort("owner"))
+        gone = nodes.filter(~pl.col("existed"), ~pl.col("stated"))
+        ids.add(sorted_by_owner(pl.concat([stored, created, gone])))
     return ids
 
 
@@ -121,7 +123,7 @@ def _create(
         return {
             "uris": batch["uri"].to_list(),
             "terms": texts[start:stop].to_list(),
-            "label_sets": [["Resource", *filter(None, each.split(":"))] for each in label_sets],
+            "label_sets": [each.split(":") for each in label_sets],
             "labels": label_sets.search_sorted(labels[start:stop]).to_list(),
             "properties": properties,
         }

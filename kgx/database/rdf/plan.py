@@ -48,8 +48,10 @@ class Plan:
         self.earlier_last_origin = self.name_map.last_origin
         self.is_first = not (db.exists and holds_resources(db))
         self._choose_language(language)
-        names = replace(self.name_map, results=self.name_map.results.union(reserved)).assign(spool.counts)
-        self._new_types = {names[term] for term in spool.link_terms} - self.name_map.types
+        names = replace(self.name_map, results=self.name_map.results.union(reserved)).assign(
+            spool.term_counts()
+        )
+        self._new_types = {names[term] for term in spool.link_terms()} - self.name_map.types
         if db.exists:
             self._check_types(db)
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from kgx.core.errors import KgxError
 from kgx.database.rdf.buckets import Buckets, parts
+from kgx.sources.mapping.columns import distinct, sorted_by_owner
 from kgx.sources.mapping.keys import TRIPLE_START, structural_label, uris
 from kgx.sources.mapping.statements import (
     IS_LINK,
@@ -66,25 +67,26 @@ class Spool:
         self.folder = folder
         self.tally = Tally()
         self.sources: dict[str, Spooled] = {}
-        self.counts: Counter[str] = Counter()
-        self.link_terms: set[str] = set()
         self.size = 0
         self._removed = removed
         # A fixed seed would make two keys with one hash fail on every attempt.
         self._seed = secrets.randbits(63)
-        self._term_numbers: dict[str, int] = {}
+        self._terms_seen = pl.Categories.random()
+        # Polars forgets categories that no column holds.
+        self._keep_terms = pl.Series([WEIGHT]).cast(pl.Categorical(self._terms_seen))
+        self._term_counts: Counter[int] = Counter()
+        self._link_numbers: set[int] = set()
         self._origin_count = 1
         self._names = pl.Series(dtype=pl.String)
         self._name_of: Mapping[str, str] = {}
         self._origins = pl.Series(dtype=pl.Int64)
 
-        self._nodes = Buckets(folder / "nodes", _KEYS, distinct=True)
-        self._listed = Buckets(folder / "listed", _KEYS, distinct=True)
+        self._nodes = Buckets(folder / "nodes", _KEYS, unique=True)
+        self._listed = Buckets(folder / "listed", _KEYS, unique=True)
         self._terms = Buckets(folder / "terms", pl.Schema({"owner": pl.UInt64, **_TERM}))
         self._links = Buckets(folder / "links", pl.Schema({**_LINK, "origin": pl.UInt32}))
         self._link_terms = Buckets(folder / "link-terms", pl.Schema({**_LINK, **_TERM}))
         self._reifiers = Buckets(folder / "reifiers", pl.Schema({**_LINK, "subject": pl.UInt64}))
-        self.has_triple_terms = False
 
     def _hash(self, column: str) -> pl.Expr:
         return pl.col(column).hash(self._seed)
@@ -114,13 +116,12 @@ class Spool:
     def _add_statements(self, mapped: pl.DataFrame, spooled: Spooled) -> None:
         self.size += len(mapped)
         rows = self._numbered(mapped, spooled)
-        links = rows.filter(IS_LINK)
+        links = rows.filter(IS_LINK).with_columns(target=self._hash("object"))
         self._terms.add(rows.filter(~IS_LINK))
-        self._links.add(
-            links.with_columns(link="term", link_position="position", target=self._hash("object"))
-        )
-        self.link_terms.update(mapped.filter(IS_LINK)["term"].unique())
-        self._nodes.add(self._with_owner(pl.concat([rows["subject"], links["object"]]).unique()))
+        self._links.add(links.with_columns(link="term", link_position="position"))
+        self._link_numbers.update(links["term"].unique().to_list())
+        nodes = pl.concat([rows.select("owner", key="subject"), links.select(owner="target", key="object")])
+        self._nodes.add(nodes[nodes["owner"].arg_unique()])
 
         if len(of_links := link_literals(mapped)):
             of_links = self._numbered(of_links, spooled)
@@ -128,9 +129,7 @@ class Spool:
                 of_links.with_columns(self._term_number(of_links["link"]), target=self._hash("target"))
             )
         if len(triples := mapped.filter(IS_LINK, pl.col("object").str.starts_with(TRIPLE_START))):
-            self.has_triple_terms = True
             spoken = spoken_of(triples["object"])
-            self.counts.update(dict.fromkeys(spoken["term"].drop_nulls().unique(), 0))
             reified = spoken.select(
                 self._hash("subject"),
                 owner=triples["subject"].hash(self._seed),
@@ -138,26 +137,36 @@ class Spool:
                 link_position="position",
                 target=self._hash("object"),
             )
+            self._term_counts.update(dict.fromkeys(reified["link"].drop_nulls().unique().to_list(), 0))
             self._reifiers.add(reified.filter(triples.select(IS_REIFICATION).to_series()))
 
     def _with_owner(self, keys: pl.Series) -> pl.DataFrame:
         return keys.to_frame("key").with_columns(owner=self._hash("key"))
 
     def _numbered(self, rows: pl.DataFrame, spooled: Spooled) -> pl.DataFrame:
-        self.counts.update(dict(rows["term"].value_counts().iter_rows()))
-        graphs = rows["graph"].unique().sort().to_list()
+        rows = rows.with_columns(self._term_number(rows["term"]))
+        self._term_counts.update(dict(rows["term"].value_counts().iter_rows()))
+        graphs = (
+            [None] if rows["graph"].null_count() == len(rows) else rows["graph"].unique().sort().to_list()
+        )
         for graph in graphs:
             if graph not in spooled.graphs:
                 spooled.graphs[graph] = self._origin_count
                 self._origin_count += 1
         numbers = [spooled.graphs[graph] for graph in graphs]
         origin = pl.lit(numbers[0]) if len(graphs) == 1 else pl.col("graph").replace_strict(graphs, numbers)
-        return rows.with_columns(self._term_number(rows["term"]), origin=origin, owner=self._hash("subject"))
+        return rows.with_columns(origin=origin, owner=self._hash("subject"))
 
     def _term_number(self, terms: pl.Series) -> pl.Series:
-        numbers = self._term_numbers
-        found = {term: numbers.setdefault(term, len(numbers)) for term in terms.drop_nulls().unique()}
-        return terms.replace_strict(found, default=None, return_dtype=pl.UInt32)
+        return terms.cast(self._keep_terms.dtype).to_physical()
+
+    def term_counts(self) -> dict[str, int]:
+        """How often each term occurs."""
+        terms = self._terms_seen.to_series().to_list()
+        return {terms[number]: count for number, count in self._term_counts.items()}
+
+    def link_terms(self) -> list[str]:
+        return self._terms_seen.to_series().gather(list(self._link_numbers)).to_list()
 
     def list_subjects(self, keys: pl.Series) -> None:
         """Note stored nodes that have statements of the origins which are being replaced."""
@@ -166,7 +175,7 @@ class Spool:
     def settle(self, names: Mapping[str, str], origins: Mapping[int, int]) -> None:
         """Give terms their names and origins their stored numbers. The statements of other origins are left out."""
         self._name_of = names
-        self._names = pl.Series([names[term] for term in self._term_numbers], dtype=pl.String)
+        self._names = pl.Series([names.get(term) for term in self._terms_seen.to_series()], dtype=pl.String)
         numbers = [NO_ORIGIN, *(origins.get(each) for each in range(1, self._origin_count))]
         self._origins = pl.Series(numbers, dtype=pl.Int64)
         for table in (self._nodes, self._terms, self._links, self._link_terms, self._reifiers):
@@ -197,7 +206,9 @@ class Spool:
         return many
 
     def _link_literals(self, part: range) -> pl.DataFrame:
-        is_weight = (pl.col("term") == self._term_numbers.get(WEIGHT, -1)) & (pl.col("origin") != NO_ORIGIN)
+        is_weight = (pl.col("term") == self._keep_terms.to_physical().item()) & (
+            pl.col("origin") != NO_ORIGIN
+        )
         literals = self._named(with_weights_added(self._link_terms.read(part), [*LINK, "origin"], is_weight))
         return literals.filter(pl.col("link_position").is_null() | (pl.col("name") != POSITION)).unique()
 
@@ -212,7 +223,7 @@ class Spool:
             if len(listed := self._listed.read(part)):
                 both = pl.concat([nodes, listed.with_columns(stated=False, listed=True)])
                 nodes = both.group_by("owner", "key").max()
-            nodes = nodes.sort("owner")
+            nodes = sorted_by_owner(nodes)
             if (nodes["owner"] == nodes["owner"].shift()).any():
                 raise KgxError("By a rare chance, two nodes were given one hash. Run the command again.")
             is_reifier = pl.col("owner").is_in(self._reifiers.read(part)["owner"].implode())
@@ -220,7 +231,7 @@ class Spool:
                 uri=uris(nodes["key"]), structure=structural_label(pl.col("key"), is_reifier)
             )
             nodes = nodes.with_columns(blank=pl.col("structure").is_not_null())
-            yield nodes, self._named(self._terms.read(part)).unique()
+            yield nodes, distinct(self._named(self._terms.read(part)))
 
     def link_parts(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame, pl.Series]]:
         """Links with their `origin`, the literals of those links, and the listed subjects, a part at a time."""

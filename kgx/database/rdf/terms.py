@@ -6,9 +6,10 @@ literals of a property stand in the order of its list, the scalar first.
 | Part | Forms |
 |---|---|
 | TAG | nothing for a plain string, `@language`, the local name of an XSD datatype, or `<datatype` |
-| VALUE | `=lexical form`, or `#SLOT:CRC32` for a longer text, which stands in that slot of the property's list |
+| VALUE | `=lexical form`, or `#SLOT:CRC32` for a longer text, found in that slot of the property's list |
 
->>> decode(pl.Series(["1 Film|1 year gYear =1979|2 title @en =Alien"])).select("name", "object", "language").rows()
+>>> terms = decode(pl.Series(["1 Film|1 year gYear =1979|2 title @en =Alien"]))
+>>> terms.select("name", "object", "language").rows()
 [('Film', None, None), ('year', '1979', None), ('title', 'Alien', 'en')]
 """
 
@@ -16,6 +17,7 @@ import zlib
 
 import polars as pl
 
+from kgx.sources.mapping.columns import joined_by_owner
 from kgx.sources.mapping.values import TEXT
 from kgx.sources.triples import RDF, XSD
 
@@ -33,9 +35,7 @@ def checksum(text: str) -> int:
 
 def class_lines(classes: pl.DataFrame) -> pl.DataFrame:
     """The `owner` and `line` of each class."""
-    return classes.sort("owner", "name", "origin").select(
-        "owner", line=pl.concat_str("origin", "name", separator=" ")
-    )
+    return classes.select("owner", line=pl.concat_str("origin", "name", separator=" "))
 
 
 def literal_lines(shown: pl.DataFrame) -> pl.DataFrame:
@@ -45,7 +45,9 @@ def literal_lines(shown: pl.DataFrame) -> pl.DataFrame:
         (lexical.str.len_bytes() > _LONGEST_INLINE) | lexical.str.contains(r"[|\x00-\x1f]")
     )
     referred = shown.select(by_reference).to_series().arg_true()
-    sums = pl.Series(list(map(zlib.crc32, shown["object"].gather(referred).cast(pl.Binary))), dtype=pl.UInt32)
+    sums = pl.Series(
+        list(map(zlib.crc32, shown["object"].gather(referred).cast(pl.Binary).to_list())), dtype=pl.UInt32
+    )
     sums = pl.repeat(None, len(shown), dtype=pl.UInt32, eager=True).scatter(referred, sums)
     tags = {each: _tag(each) for each in shown["datatype"].unique()}
     tag = pl.coalesce("@" + pl.col("language"), datatype.replace_strict(tags, return_dtype=pl.String))
@@ -63,9 +65,7 @@ def _tag(datatype: str) -> str:
 
 def encode(lines: pl.DataFrame, count: int) -> pl.Series:
     """The text for each of `count` owners."""
-    joined = lines.group_by("owner").agg(pl.col("line").str.join(SEPARATOR))
-    owners = pl.DataFrame({"owner": pl.int_range(count, dtype=lines["owner"].dtype, eager=True)})
-    return owners.join(joined, on="owner", how="left", maintain_order="left")["line"].fill_null("")
+    return joined_by_owner(lines["owner"], lines["line"], count, SEPARATOR).fill_null("")
 
 
 def decode(texts: pl.Series) -> pl.DataFrame:

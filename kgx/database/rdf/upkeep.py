@@ -20,7 +20,7 @@ _EACH_STATEMENT = f"""
 CALL (n) {{
     UNWIND {_TERM_ORIGINS} AS origin RETURN origin
     UNION ALL
-    MATCH (n)-[r]->() UNWIND r.kgx_origins AS origin RETURN origin
+    MATCH (n)-[r]->() UNWIND [] + r.kgx_origins AS origin RETURN origin
 }}
 WITH n, origin WHERE origin IN $origins
 """
@@ -76,7 +76,7 @@ def sweep(change: Change, live_origins: Sequence[int]) -> int:
     """Delete the loaded nodes of which nothing but kgx's results is left, and count them."""
     # The ends of a link that a curator removed stay as long as its source does, so that it can be restored.
     spared = change.db.fetch(
-        "MATCH (link:KgxRemoved) WHERE any(origin IN link.kgx_origins WHERE origin IN $live) "
+        "MATCH (link:KgxRemoved) WHERE any(origin IN [] + link.kgx_origins WHERE origin IN $live) "
         "RETURN collect(link.kgx_head) + collect(link.kgx_tail)",
         live=live_origins,
     )[0][0]

@@ -4,20 +4,23 @@ The tables here have a row per literal: the `owner` (a number for the node or li
 `position`, `object`, `datatype` and `language`.
 """
 
+import numpy as np
 import polars as pl
 
+from kgx.sources.mapping.columns import distinct, may_repeat
 from kgx.sources.mapping.statements import LITERAL
 from kgx.sources.mapping.values import KINDS, TEXT, instants, typed
 
 PROPERTY = ("owner", "name")
-_STARTS_PROPERTY = pl.any_horizontal(pl.col(each).ne_missing(pl.col(each).shift()) for each in PROPERTY)
+STARTS_PROPERTY = pl.any_horizontal(pl.col(each).ne_missing(pl.col(each).shift()) for each in PROPERTY)
 
 
 def many_valued(literals: pl.DataFrame) -> set[str]:
     """The names of which some owner has several values."""
-    repeated = literals.filter(pl.struct(PROPERTY).is_duplicated())
-    distinct = repeated.unique([*PROPERTY, "position", *LITERAL])
-    return set(distinct.filter(pl.struct(PROPERTY).is_duplicated())["name"].unique())
+    rivals = distinct(
+        literals.filter(may_repeat(literals.select(PROPERTY))).select(*PROPERTY, "position", *LITERAL)
+    )
+    return set(rivals.filter(pl.struct(PROPERTY).is_duplicated())["name"].unique())
 
 
 def ranked(literals: pl.DataFrame, language: str) -> pl.DataFrame:
@@ -26,7 +29,7 @@ def ranked(literals: pl.DataFrame, language: str) -> pl.DataFrame:
     First comes the preferred language, then a variant of it, then no language; among equals, the smallest.
     """
     literals = typed(literals)
-    repeated = literals.select(pl.struct(PROPERTY).is_duplicated()).to_series()
+    repeated = may_repeat(literals.select(PROPERTY))
     rivals = literals.filter(repeated)
     tag, text, kind = pl.col("language"), pl.col("text"), pl.col("kind")
     preference = (
@@ -54,21 +57,23 @@ def visible(ranked_literals: pl.DataFrame) -> pl.DataFrame:
     `is_scalar` marks the one shown as the property. Each has the `slot` of its value in the property's list,
     where it shows as `item` of `item_kind`. `is_item` marks the first literal in each slot.
     """
-    literals = ranked_literals.with_columns(is_scalar=_STARTS_PROPERTY)
-    if literals["is_scalar"].all():
-        return literals.with_columns(item_kind="kind", item="text", is_item=True, slot=pl.lit(0, pl.UInt32))
-    kind = pl.col("kind").to_physical()
-    mixed = kind.min().over("group") != kind.max().over("group")
-    item = ("group", "item")
-    rank = pl.col("is_item").cum_sum()
-    return (
-        literals.with_columns(group=pl.col("is_scalar").cum_sum())
-        .with_columns(
-            item_kind=pl.when(mixed).then(pl.lit(TEXT, KINDS)).otherwise("kind"),
-            item=pl.when(mixed).then("object").otherwise("text"),
-        )
-        .with_columns(is_item=pl.struct(item).is_first_distinct())
-        .with_columns(slot=rank - pl.when("is_scalar").then(rank).forward_fill())
-        .with_columns(pl.col("slot").first().over(item))
-        .drop("group")
+    literals = ranked_literals.with_columns(is_scalar=STARTS_PROPERTY)
+    groups = literals["is_scalar"].cum_sum().to_numpy()
+    changes_kind = literals.select(
+        ~pl.col("is_scalar") & (pl.col("kind") != pl.col("kind").shift())
+    ).to_series()
+    is_mixed = pl.Series(np.isin(groups, groups[changes_kind.to_numpy()]))
+    literals = literals.with_columns(
+        item_kind=pl.when(is_mixed).then(pl.lit(TEXT, KINDS)).otherwise("kind"),
+        item=pl.when(is_mixed).then("object").otherwise("text"),
     )
+
+    rows = np.arange(len(literals))
+    items = literals.select("item", group=groups)
+    equals = items.with_columns(row=rows).filter(may_repeat(items))
+    first_equal = rows.copy()
+    first_equal[equals["row"].to_numpy()] = equals.select(pl.col("row").min().over(items.columns))["row"]
+    is_item = first_equal == rows
+    slots = np.cumsum(is_item)
+    scalar_rows = np.flatnonzero(literals["is_scalar"].to_numpy())[groups - 1]
+    return literals.with_columns(is_item=is_item, slot=slots[first_equal] - slots[scalar_rows])

@@ -11,7 +11,7 @@ import polars as pl
 from kgx.core.errors import KgxError, UsageError, listing
 from kgx.core.options import Flag
 from kgx.core.progress import say
-from kgx.sources.download import download_all, without_password
+from kgx.sources.download import download_all, remote_size, without_password
 from kgx.sources.files import FileSource
 from kgx.sources.formats import has_known_ending
 from kgx.sources.reading import Reading
@@ -40,8 +40,8 @@ class Dump:
 
     @property
     def is_small(self) -> bool:
-        """An address is a file that the user chose, and counts as small."""
-        return sum(file.stat().st_size for file in self._local) <= SMALL_DUMP_BYTES
+        sizes = [file.stat().st_size for file in self._local] + [remote_size(url) or 0 for url in self._urls]
+        return sum(sizes) <= SMALL_DUMP_BYTES
 
     def files(self) -> list[Path]:
         return self._local + (download_all(self._urls) if self._urls else [])

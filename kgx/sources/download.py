@@ -17,7 +17,7 @@ from kgx.core.files import cache_folder
 from kgx.core.progress import say, task, warn
 from kgx.sources.web import Server, TryAgain, without_password
 
-__all__ = ["download", "download_all", "without_password"]
+__all__ = ["download", "download_all", "remote_size", "without_password"]
 
 _EXTENSIONS = {
     "text/turtle": ".ttl",
@@ -70,6 +70,11 @@ def download_all(
         else f"Download: none, cached in {_folder()}."
     )
     return [download(url, pinned=pinned, md5=md5) for url in urls]
+
+
+def remote_size(url: str) -> int | None:
+    version = _Copy(url).offered()
+    return version.size if version else None
 
 
 def _folder() -> Path:
@@ -133,17 +138,20 @@ class _Copy:
     def _received(self) -> int:
         return self._part.stat().st_size if self._part.exists() else 0
 
+    def offered(self) -> _Version | None:
+        """What the server would send, if it tells. The download reports any failure."""
+        try:
+            with self.server.client as client:
+                response = client.head(self.server.url, headers=_HEADERS, timeout=15)
+        except httpx.HTTPError:
+            return None
+        return _Version.of(response, self.server.url) if response.is_success else None
+
     def missing_bytes(self, pinned: bool) -> int | None:
         """How much a download would fetch, if the server tells."""
-        with self.server.client as client:
-            if pinned and self._whole():
-                return 0
-            try:
-                response = client.head(self.server.url, headers=_HEADERS, timeout=15)
-            except httpx.HTTPError:
-                return None
-        version = _Version.of(response, self.server.url)
-        if not response.is_success or version.size is None:
+        if pinned and self._whole():
+            return 0
+        if (version := self.offered()) is None or version.size is None:
             return None
         if version != self._version() or not version.validator:
             return version.size

@@ -13,6 +13,7 @@ from kgx.sources.download import without_password
 from kgx.sources.sparql import Endpoint, iri, is_iri, literal
 from kgx.sources.triples import Tally
 
+from ..dumps import flags, nothing_matches
 from ..shaping import TYPE
 from .terms import LABEL, ONTOLOGY, Slice, full_iri, spellings
 
@@ -75,7 +76,9 @@ class _Crawl:
         return f"VALUES ?class {{ {self._classes} }} {variable} a ?class ." if self._classes else ""
 
     def _members(self) -> set[str]:
-        return self._column("s", self._of_class("?s"))
+        if not (members := self._column("s", self._of_class("?s"))):
+            raise nothing_matches("DBpedia", "things", flags({"--class": self._slice.classes}))
+        return members
 
     def _surroundings(self) -> set[str]:
         reached = frontier = {each for text in self._slice.around for each in spellings(text)}

@@ -158,7 +158,7 @@ class Tables:
                 yield rows
         for name, value in odd.items():
             warn(
-                f"{file} has a {name} that is no number: {value!r}. Such values stay text and match no filter."
+                f"In {file}, {name} holds {value!r}, which is no number. Such values stay text and match no filter."
             )
 
 

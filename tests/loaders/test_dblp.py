@@ -133,6 +133,8 @@ def test_a_large_dump_gets_the_default_slice_unless_all_is_asked(tmp_path, monke
     assert labelled(loaded(dblp(dump=file)), "Publication") == {PAPER, BOOK}
     assert labelled(loaded(dblp(dump=file, everything=True)), "Publication") == {PAPER, BOOK, ARTICLE}
     assert dblp(dump=file).name != dblp(dump=file, everything=True).name
+    with Files({"/dblp.xml": DBLP_XML}).running() as site:
+        assert labelled(loaded(dblp(dump=f"{site.url}/dblp.xml")), "Publication") == {PAPER, BOOK}
 
 
 def test_an_excerpt_of_the_xml_needs_no_doctype_or_people(tmp_path):

@@ -110,7 +110,7 @@ def test_tables_that_went_through_pandas_give_the_same_triples(tmp_path):
 def test_a_number_in_another_spelling_stays_text_with_a_warning(tmp_path, capsys):
     folder = write_imdb(tmp_path, title_ratings=IMDB["title.ratings"].replace("30000", "30.000"))
     assert loaded(imdb(dump=folder)).nodes[QUOTED]["votes"] == "30.000"
-    assert "a numVotes that is no number: '30.000'" in capsys.readouterr().err
+    assert "numVotes holds '30.000', which is no number" in capsys.readouterr().err
 
 
 def test_bad_rows_are_set_aside_and_take_no_others_with_them(tmp_path):

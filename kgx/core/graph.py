@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib import import_module
-from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -78,6 +77,7 @@ class Graph:
         targets: NDArray[np.integer],
         types: NDArray[np.integer] | None = None,
         type_names: Sequence[str] = (DEFAULT_TYPE,),
+        likely_order: NDArray[np.integer] | None = None,
         **fields: Any,
     ) -> "Graph":
         """Make a graph from parts in any order. `nodes` needs only distinct keys; `fields` are attributes."""
@@ -86,7 +86,7 @@ class Graph:
         types = np.zeros(len(sources), np.int32) if types is None else types
         given = cls(nodes, sources, targets, types, tuple(type_names), **fields)  # type: ignore[arg-type]
 
-        return given.sorted()
+        return given.sorted(likely_order)
 
     @classmethod
     def from_triples(
@@ -208,9 +208,12 @@ class Graph:
         ends = self.keys.gather(self.sources), self.keys.gather(self.targets)
         return pl.DataFrame({"head": ends[0], "relation": relations, "tail": ends[1]})
 
-    def sorted(self) -> "Graph":
-        """Restore the order of nodes, types and relationships after a change, and drop the unused types."""
-        node_order = _key_order(self.keys)
+    def sorted(self, likely_order: NDArray[np.integer] | None = None) -> "Graph":
+        """Restore the order of nodes, types and relationships after a change, and drop the unused types.
+
+        A `likely_order` of the nodes is checked, and saves sorting their keys if it is right.
+        """
+        node_order = _key_order(self.keys, likely_order)
         type_order = sorted(np.flatnonzero(np.bincount(self.types)), key=self.type_names.__getitem__)
         rows = _inverse(node_order, self.node_count)
         renumbered = replace(
@@ -349,10 +352,9 @@ def _convert() -> Any:
     return import_module("kgx.core.convert")
 
 
-def _key_order(keys: pl.Series) -> NDArray[np.integer]:
-    # Polars compares the first bytes of texts quickly, and those are alike in most IRIs.
-    shared = commonprefix([str(keys.min()), str(keys.max())])  # noqa: RUF071
-    return keys.str.slice(len(shared)).arg_sort().to_numpy()
+def _key_order(keys: pl.Series, likely: NDArray[np.integer] | None) -> NDArray[np.integer]:
+    likely = np.arange(len(keys)) if likely is None else likely
+    return likely if keys.gather(likely).is_sorted() else keys.cast(pl.Binary).arg_sort().to_numpy()
 
 
 def positions(values: pl.Series, among: pl.Series) -> Indices:

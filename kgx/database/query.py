@@ -18,7 +18,7 @@ from kgx.database.connection import Connection, DatabaseError
 from kgx.database.find import element_id
 from kgx.database.library import NamedQuery, named_queries
 from kgx.database.name_map import read_iris
-from kgx.database.projection.identity import Identity
+from kgx.database.projection.identity import Identity, property_names
 from kgx.database.projection.nodes import read_nodes
 from kgx.database.projection.project import stored_labels, stored_types
 from kgx.database.results.records import read_runs, written_names
@@ -126,9 +126,7 @@ def _looked_up(db: Connection, kind: str, text: str) -> str:
     if kind == "type":
         return term_name(text, stored_types(db), "relationship type", read_iris(db))
     if kind == "property":
-        return term_name(
-            text, [name for (name,) in db.fetch("CALL db.propertyKeys()")], "property", read_iris(db)
-        )
+        return term_name(text, property_names(db), "property", read_iris(db))
     if kind == "result":
         runs = read_runs(db)
         if not runs:

@@ -17,7 +17,6 @@ _SIGNATURE = (
     "WHERE coalesce(name = $key, NOT name IN $written) "
     "| name + '=' + coalesce(left(toStringOrNull(n[name]), 60), '')] | text + $mark + part)"
 )
-TITLE = f"coalesce({', '.join(f'toStringOrNull(n.{name})' for name in NAME_PROPERTIES)}, '')"
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,18 @@ class Identity:
 RELATIONSHIP_IDENTITY = Identity(
     "toString(id(startNode(n))) + ' ' + toString(id(endNode(n))) + ' ' + type(n)", {}
 )
+
+
+def property_names(db: Connection) -> set[str]:
+    """Every property name that the database has ever held."""
+    return {name for (name,) in db.fetch("CALL db.propertyKeys()")}
+
+
+def title_expression(db: Connection) -> str:
+    # Asking each node for a property that the database has never held is the slowest kind of miss.
+    held = property_names(db)
+    choices = [f"toStringOrNull(n.{name}), " for name in NAME_PROPERTIES if name in held]
+    return f"coalesce({''.join(choices)}'')"
 
 
 def unique_properties(db: Connection) -> list[tuple[str, Sequence[str]]]:

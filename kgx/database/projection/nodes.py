@@ -1,20 +1,23 @@
 """Reads nodes: their keys, names and labels at once, and their properties on need."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import neo4j
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from kgx.core.properties import Properties, taken
-from kgx.database.connection import Connection
-from kgx.database.projection.identity import TITLE, Identity, is_own_label, keys_from_checks
+from kgx.database.connection import Connection, OutOfMemoryError
+from kgx.database.projection.identity import Identity, is_own_label, keys_from_checks, title_expression
 from kgx.database.projection.scan import Ids, as_ids, node_ids, rows_of, scan
 from kgx.database.results.records import read_runs, written_names
 from kgx.database.values import property_column
 
 # A property may be a long vector.
 _PROPERTY_SPAN = 5_000
+_FEWEST_BY_INDEX, _MOST_BY_INDEX = 100_000, 5_000_000
 _SCHEMA = {"id": pl.Int64, "check": pl.String, "title": pl.String, "group": pl.Int32}
 
 
@@ -33,7 +36,7 @@ def read_nodes(
             [*columns, groups], schema=_SCHEMA, orient="col"
         )
 
-    text = f"RETURN labels(n), collect(i), collect({identity.expression}), collect({TITLE})"
+    text = f"RETURN labels(n), collect(i), collect({identity.expression}), collect({title_expression(db)})"
     label_sets: list[list[str]] = []
     parts = [pl.DataFrame(schema=_SCHEMA)]
     for labels, part in scan(db, ids, text, read, identity.parameters):
@@ -60,11 +63,31 @@ def with_distinct_keys(db: Connection, nodes: pl.DataFrame) -> pl.DataFrame:
     shared = nodes["key"].is_duplicated().arg_true()
     if not len(shared):
         return nodes
-    parts = scan(db, nodes["id"].gather(shared).to_numpy(), "RETURN i, elementId(n)", lambda rows, _: rows)
+    parts = scan(
+        db, nodes["id"].gather(shared).sort().to_numpy(), "RETURN i, elementId(n)", lambda rows, _: rows
+    )
     element_ids = dict(row.values() for rows in parts for row in rows)
     return nodes.with_columns(
         key=pl.col("id").replace_strict(element_ids, default=pl.col("key"), return_dtype=pl.String)
     )
+
+
+def uri_order(db: Connection, ids: Ids) -> NDArray[np.int64] | None:
+    """The rows of these sorted ids in the order of the index on `uri`, if that covers them all."""
+    has_index = (
+        "SHOW RANGE INDEXES WHERE labelsOrTypes = ['Resource'] AND properties = ['uri'] AND state = 'ONLINE'"
+    )
+    if not _FEWEST_BY_INDEX <= len(ids) <= _MOST_BY_INDEX or not db.fetch(has_index):
+        return None
+    with suppress(OutOfMemoryError):
+        ordered = db.fetch(
+            "MATCH (n:Resource) WHERE n.uri IS NOT NULL WITH n ORDER BY n.uri RETURN collect(id(n))"
+        )
+        rows = rows_of(as_ids(ordered[0][0]), ids)
+        rows = rows[rows >= 0]
+        if len(rows) == len(ids) and np.bincount(rows).max() == 1:
+            return rows
+    return None
 
 
 def is_users_property(name: str) -> bool:

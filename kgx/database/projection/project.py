@@ -1,6 +1,7 @@
 """A selection of the database as a Graph."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,8 +21,8 @@ from kgx.database.connection import Connection
 from kgx.database.name_map import read_iris
 from kgx.database.projection.by_query import query_rows
 from kgx.database.projection.identity import Identity, is_own_label
-from kgx.database.projection.nodes import node_properties, read_nodes, with_distinct_keys
-from kgx.database.projection.relationships import RelationshipScan
+from kgx.database.projection.nodes import node_properties, read_nodes, uri_order, with_distinct_keys
+from kgx.database.projection.relationships import Links, RelationshipScan
 from kgx.database.projection.scan import node_ids, rows_of
 from kgx.database.results.records import read_runs, written_names
 
@@ -41,21 +42,41 @@ def project(db: Connection, *, selection: Selection = Selection()) -> Graph:
         if selection.cypher:
             return _by_query(db, selection, identity, fields)
         selection = _with_stored_names(db, selection, iris)
-        nodes = read_nodes(db, node_ids(db, selection.labels), identity, selection.exclude_labels)
-        ids = nodes["id"].to_numpy()
         derived = [
             run.property for run in runs if run.kind == "pairs" and run.property not in selection.types
         ]
-        relationships = RelationshipScan(db, ids, selection.types, selection.exclude_types, derived)
-        links = relationships.among_nodes()
+        scan = RelationshipScan(
+            db, node_ids(db, selection.labels), selection.types, selection.exclude_types, derived
+        )
+        nodes, links = _read(scan, selection, identity)
+        ids = nodes["id"].to_numpy()
+        links = links.among(ids)
         projected = Graph.build(
-            with_distinct_keys(db, nodes),
+            nodes,
             *links,
             node_properties=node_properties(db, ids),
-            relationship_properties=relationships.properties(*links),
+            relationship_properties=replace(scan, ids=ids).properties(links),
+            likely_order=None if selection.labels or selection.types else uri_order(db, ids),
             **fields,
         )
-        return refine(projected, selection)
+        return refine(_with_distinct_keys(db, projected), selection)
+
+
+def _read(scan: RelationshipScan, selection: Selection, identity: Identity) -> tuple[pl.DataFrame, Links]:
+    if selection.types and not selection.labels:
+        links = scan.read(whole=True)
+        touched = pl.Series(np.concatenate([links.sources, links.targets])).unique().sort().to_numpy()
+        return read_nodes(scan.db, touched, identity, selection.exclude_labels), links
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(scan.read, whole=not selection.labels)
+        return read_nodes(scan.db, scan.ids, identity, selection.exclude_labels), reading.result()
+
+
+def _with_distinct_keys(db: Connection, graph: Graph) -> Graph:
+    # Equal keys are neighbours by now, which is cheaper to see than to search for.
+    if not (graph.keys[1:] == graph.keys[:-1]).any():
+        return graph
+    return replace(graph, nodes=with_distinct_keys(db, graph.nodes)).sorted()
 
 
 def database_id(db: Connection) -> str:

@@ -1,8 +1,10 @@
 """Reads the relationships among some nodes, packed into one integer each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import neo4j
 import numpy as np
@@ -10,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kgx.core.properties import Properties
-from kgx.database.connection import Connection
+from kgx.database.connection import Connection, OutOfMemoryError
 from kgx.database.projection.nodes import is_users_property, joined
 from kgx.database.projection.scan import Ids, as_ids, rows_of, scan
 from kgx.database.quoting import quote
@@ -19,7 +21,25 @@ from kgx.database.values import property_column
 _TARGET_BITS = 40
 _PACKED = f"(i - $first) * {2**_TARGET_BITS} + id(m)"
 _PROPERTY_SPAN = 5_000
+# The server holds about 32 bytes for each.
+_MOST_IN_ONE_QUERY = 5_000_000
 ENDS = ("source", "type", "target")
+
+_Unpacked = tuple[list[str], Ids, tuple[Ids, Ids]]
+
+
+class Links(NamedTuple):
+    sources: Ids
+    targets: Ids
+    types: NDArray[np.int32]
+    type_names: list[str]
+
+    def among(self, ids: Ids) -> "Links":
+        """Those with both ends among the sorted node ids, and with their ends as rows of these."""
+        sources, targets = rows_of(self.sources, ids), rows_of(self.targets, ids)
+        inside = (sources >= 0) & (targets >= 0)
+        kept = slice(None) if inside.all() else inside
+        return Links(sources[kept], targets[kept], self.types[kept], self.type_names)
 
 
 @dataclass(frozen=True)
@@ -44,23 +64,27 @@ class RelationshipScan:
         conditions += [f"NOT (r:{quote(name)} AND r.kgx_derived IS NOT NULL)" for name in self.derived_types]
         return f"MATCH (n)-[r{types}]->(m)" + (f" WHERE {' AND '.join(conditions)}" if conditions else "")
 
-    def among_nodes(self) -> tuple[Ids, Ids, NDArray[np.int32], list[str]]:
-        """Sources and targets as rows of `ids`, types, and type names, of those that end in `ids` too."""
+    def read(self, *, whole: bool) -> Links:
+        """Their ends as node ids. `whole` says that `ids` holds all nodes, which allows a faster query."""
         numbers: dict[str, int] = {}
-        sources, targets, types = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
-        for names, counts, (starts, ends) in scan(
-            self.db, self.ids, f"{self._match} RETURN type(r), collect({_PACKED})", _unpack
-        ):
-            types.append(
-                np.repeat(
-                    np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32), counts
-                )
-            )
-            sources.append(starts)
-            targets.append(ends)
-        source_rows, target_rows = (rows_of(np.concatenate(ends), self.ids) for ends in (sources, targets))
-        inside = slice(None) if target_rows.min(initial=0) >= 0 else target_rows >= 0
-        return source_rows[inside], target_rows[inside], np.concatenate(types)[inside], list(numbers)
+        parts = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int32))]
+        for names, counts, ends in self._packed(whole):
+            types = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
+            parts.append((*ends, np.repeat(types, counts)))
+        sources, targets, types = map(np.concatenate, zip(*parts, strict=True))
+        return Links(sources, targets, types, list(numbers))
+
+    def _packed(self, whole: bool) -> Iterable[_Unpacked]:
+        # One pass over the relationship store takes a third of the time of following each node's chain.
+        if whole and self._count() <= _MOST_IN_ONE_QUERY and self.ids.max(initial=0) < 2**30:
+            with suppress(OutOfMemoryError):
+                text = f"{self._match} RETURN type(r), collect(id(n) * {2**32} + id(m))"
+                return [_unpack(self.db.fetch(text), 0, target_bits=32)]
+        return scan(self.db, self.ids, f"{self._match} RETURN type(r), collect({_PACKED})", _unpack)
+
+    def _count(self) -> int:
+        patterns = [f"()-[:{quote(name)}]->()" for name in self.types] or ["()-->()"]
+        return int(self.db.fetch(f"RETURN {' + '.join(f'COUNT {{ {each} }}' for each in patterns)}")[0][0])
 
     def with_ids(self, name: str | None = None) -> pl.DataFrame:
         """The `source` id, `type`, `target` id and `id` of each, and the `value` of a property."""
@@ -91,10 +115,9 @@ class RelationshipScan:
         ).to_series()
         return links.drop("filled").with_columns(value=joined([values for _, values in parts]).gather(places))
 
-    def properties(
-        self, sources: Ids, targets: Ids, types: NDArray[np.int32], type_names: list[str]
-    ) -> Properties:
-        """The properties of what `among_nodes` returned."""
+    def properties(self, links: Links) -> Properties:
+        """The properties of some of them, whose ends are rows of `ids`."""
+        sources, targets, types, type_names = links
 
         def names() -> set[str]:
             text = f"{self._match} WITH DISTINCT keys(r) AS names UNWIND names AS name RETURN DISTINCT name"
@@ -119,7 +142,7 @@ def matched(wanted: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _unpack(rows: list[neo4j.Record], first: int) -> tuple[list[str], NDArray[np.int64], tuple[Ids, Ids]]:
+def _unpack(rows: list[neo4j.Record], first: int, target_bits: int = _TARGET_BITS) -> _Unpacked:
     packed = np.concatenate([np.zeros(0, np.int64), *(as_ids(row[1]) for row in rows)])
-    ends = (packed >> _TARGET_BITS) + first, packed & (2**_TARGET_BITS - 1)
+    ends = (packed >> target_bits) + first, packed & (2**target_bits - 1)
     return [row[0] for row in rows], as_ids([len(row[1]) for row in rows]), ends

@@ -8,7 +8,7 @@ import polars as pl
 
 from kgx.database.connection import Connection, Transaction
 from kgx.database.lease import Lease
-from kgx.database.projection.identity import Identity
+from kgx.database.projection.identity import Identity, property_names
 from kgx.database.projection.scan import matching_ids
 from kgx.database.quoting import quote
 from kgx.database.results.batches import ROWS_AT_ONCE, Rows, RowsChangedError, in_batches
@@ -55,21 +55,20 @@ def assign(held: Lease, assignment: Assignment) -> Ids:
     setter = "setNodeVectorProperty" if assignment.holder == "nodes" else "setRelationshipVectorProperty"
     # The procedure stores 32-bit numbers, which SET cannot.
     clauses = [
-        f"WITH n, i CALL db.create.{setter}(n, $names[{number}], $values{number}[i])"
+        f"WITH n, i, check CALL db.create.{setter}(n, $names[{number}], $values{number}[i])"
         if column.dtype == pl.Array
         else f"SET n.{quote(column.name)} = $values{number}[i]"
         for number, column in enumerate(values)
     ]
-    text = (
-        f"{_by_id(assignment.holder)} {' '.join(clauses)} RETURN collect(i), collect({identity.expression})"
-    )
+    checked = f"{_by_id(assignment.holder)} WITH n, i, {identity.expression} AS check"
+    text = f"{checked} {' '.join(clauses)} RETURN collect(i), collect(check)"
 
     def write(tx: Transaction, rows: Rows) -> None:
         columns = {f"values{number}": _as_list(column) for number, column in enumerate(values[rows])}
         parameters = identity.parameters | columns | {"ids": ids[rows].tolist(), "names": values.columns}
         found, checks = tx.run(text, parameters).single(strict=True)
         expected = assignment.places["check"].gather(rows).to_list()
-        # Comparing here costs less than sending the checks, and the nodes are locked until the commit.
+        # Comparing here costs less than sending the checks. No id is reused while the transaction is open.
         if checks != expected:
             same = [
                 i
@@ -102,7 +101,7 @@ def remove(held: Lease, holder: Holder, ids: Ids, names: Sequence[str]) -> None:
 def holders_of(db: Connection, holder: Holder, names: Sequence[str]) -> Ids:
     """The sorted ids of the user's nodes, or the relationships, that have any of these properties."""
     # A name that the database has never seen needs no scan.
-    names = [name for (name,) in db.fetch("CALL db.propertyKeys()") if name in names]
+    names = sorted(property_names(db) & set(names))
     if not names:
         return np.zeros(0, np.int64)
     filled = " OR ".join(f"n.{quote(name)} IS NOT NULL" for name in names)

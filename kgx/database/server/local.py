@@ -130,7 +130,7 @@ class LocalServer:
             (self.home / folder).mkdir(exist_ok=True)
         ports = free_ports(self._state().get("ports", [0, 0]))
         write_settings(self.home / "conf", *ports)
-        if not self.exists:
+        if not self.exists or not (self.home / "data").exists():
             self._set_password()
         places = [f"--home-dir={self.home}", f"--config-dir={self.home / 'conf'}"]
         with (self.home / "logs" / "console.log").open("w") as log:

@@ -10,10 +10,10 @@ from kgx.core.graph import STORAGE_LABELS, Graph, positions
 from kgx.core.progress import warn
 from kgx.core.results import Communities
 
-GroupSource = str | Communities | pl.DataFrame
+GroupSource = Path | str | Communities | pl.DataFrame
 
 
-def node_groups(graph: Graph, source: GroupSource | Path) -> pl.DataFrame:
+def node_groups(graph: Graph, source: GroupSource) -> pl.DataFrame:
     """A row of `node` (its row in the graph) and `group` for each membership.
 
     Text is a node property, the word "labels", or the path of a table. A table's first column holds keys, and
@@ -27,15 +27,15 @@ def node_groups(graph: Graph, source: GroupSource | Path) -> pl.DataFrame:
         raise UsageError(
             f"Groups come from a node property, a table or a result, got {type(source).__name__}."
         )
-    elif source in graph.node_properties:
+    elif str(source) in graph.node_properties:
         found = memberships(graph.node_properties[str(source)])
-    elif source == "labels":
+    elif str(source) == "labels":
         found = memberships(graph.nodes["labels"]).filter(~pl.col("group").is_in(STORAGE_LABELS))
     elif Path(source).is_file():
         from kgx.sources.tables import read_table
 
         found = _from_table(graph, read_table(Path(source)))
-    elif Path(source).suffix and "://" not in str(source):
+    elif Path(source).suffix:
         raise KgxError(unknown("file or node property", str(source), graph.node_properties))
     else:
         found = memberships(

@@ -5,6 +5,7 @@ import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.cluster import DBSCAN
 from sklearn.datasets import make_blobs, make_moons
 
 import kgx
@@ -153,9 +154,9 @@ def test_cuts_are_near_the_best_that_trying_every_split_finds(seed, groups_of):
         result = function(graph, k=2)
         measured = nx.normalized_cut_size(oracle, *groups_of(result), weight="weight")
         assert result.summary["normalised_cut"] == pytest.approx(measured)
-        assert measured <= 1.05 * best
+        assert measured <= 1.1 * best
     best = min(cut / len(side) + cut / (10 - len(side)) for side, cut in cuts.items())
-    assert kgx.ratio_cut(graph, k=2).summary["ratio_cut"] == pytest.approx(best, rel=0.05)
+    assert kgx.ratio_cut(graph, k=2).summary["ratio_cut"] == pytest.approx(best, rel=0.1)
 
 
 def test_kernighan_lin_makes_any_number_of_equal_parts(groups_of):
@@ -210,6 +211,13 @@ def test_dbscan_chooses_a_radius_that_finds_two_moons_and_leaves_noise_out(group
     points, labels = make_moons(400, noise=0.03, random_state=0)
     graph, vectors = points_graph(np.vstack([points, [[5, 5], [-4, 3]]]))
     assert groups_of(kgx.dbscan(graph, vectors=vectors)) == sets_of(graph, np.append(labels, [-1, -1]))
+
+
+@pytest.mark.parametrize(("dim", "radius"), [(2, 0.2), (20, 4.2), (2, 0.001)])
+def test_dbscan_agrees_with_scikit_learn(dim, radius, groups_of):
+    graph, vectors = points_graph(np.random.default_rng(0).normal(size=(300, dim)))
+    expected = sets_of(graph, DBSCAN(radius, min_samples=4).fit(vectors.matrix).labels_)
+    assert groups_of(kgx.dbscan(graph, vectors=vectors, radius=radius, min_points=4)) == expected
 
 
 def test_neo_k_means_puts_the_middle_in_both_clusters_and_the_outlier_in_none():

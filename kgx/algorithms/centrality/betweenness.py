@@ -4,7 +4,7 @@ import numpy as np
 
 from kgx.algorithms.compiled import kernel, prefetch
 from kgx.algorithms.paths.lengths import Sources, relationship_lengths, shortest_of_parallel
-from kgx.algorithms.views import Floats, Nodes, entry_rows, loopless, unsigned
+from kgx.algorithms.views import Floats, Nodes, entry_rows, loopless, oriented, unsigned
 from kgx.core.errors import KgxError
 from kgx.core.graph import Graph
 from kgx.core.parallel import map_threads, spans, thread_count
@@ -12,12 +12,14 @@ from kgx.core.progress import task
 from kgx.core.registry import algorithm
 from kgx.core.results import NodeValues, RelationshipValues
 
-SECONDS_PER_HOP_STEP = 3e-9
+SECONDS_PER_HOP_STEP = 2e-9
 SECONDS_PER_WEIGHTED_STEP = 6e-8
 # Sources are cut into pieces by the graph alone, so that sums do not depend on the number of threads.
 STEPS_PER_CALL = 100_000_000
 FEWEST_CALLS = 16
 UNSEEN = np.uint32(2**32 - 1)
+# How many places ahead in the queue memory is fetched.
+AHEAD = 16
 
 
 @algorithm
@@ -73,11 +75,13 @@ def _by_hops(graph: Graph, rows: Nodes, of_nodes: bool) -> Floats:
     """The scores of the nodes, or of the linked pairs in order."""
     matrix = loopless(graph)
     starts, ends = unsigned(matrix)
+    # Looking back scores the entry of the other direction, which only in an undirected graph is the same pair.
+    back = unsigned(loopless(oriented(graph, "in"))) if of_nodes or not graph.directed else (starts, ends[:0])
     size = max(1, min(STEPS_PER_CALL // (matrix.nnz + 1), len(rows) // FEWEST_CALLS))
     pieces = [rows[first:last] for first, last in spans(len(rows), size)]
     scores = np.zeros(graph.node_count if of_nodes else matrix.nnz)
     with task("Counting shortest paths", len(pieces)) as bar:
-        for part in map_threads(lambda piece: _count_paths(starts, ends, piece, of_nodes), pieces):
+        for part in map_threads(lambda piece: _count_paths(starts, ends, *back, piece, of_nodes), pieces):
             scores += part
             bar.advance()
     if graph.directed:
@@ -89,46 +93,86 @@ def _by_hops(graph: Graph, rows: Nodes, of_nodes: bool) -> Floats:
 
 
 @kernel
-def _count_paths(starts: Nodes, ends: Nodes, sources: Nodes, of_nodes: bool) -> Floats:
+def _count_paths(
+    starts: Nodes, ends: Nodes, back_starts: Nodes, back_ends: Nodes, sources: Nodes, of_nodes: bool
+) -> Floats:
     """Each search notes its steps along shortest paths, so that the two sums need no second look at the graph.
 
     Nodes are known by their place in the queue, which keeps those sums close together in memory.
     """
     size = len(starts) - 1
     scores = np.zeros(size if of_nodes else len(ends), np.float64)
-    places, queue = np.full(size, UNSEEN, np.uint32), np.zeros(size + 17, np.uint32)
+    places, queue = np.full(size, UNSEEN, np.uint32), np.zeros(size + AHEAD + 1, np.uint32)
     paths, onward = np.empty(size, np.float64), np.empty(size, np.float64)
     # For each step: the place of its first node, that of its second, and its entry.
-    steps = np.empty((len(ends) + 1, 3), np.uint32)
+    steps = np.empty(3 * len(ends) + 3, np.uint32)
     for source in sources:
         queue[0], places[source] = source, 0
-        place, queued, level_end, count = 0, 1, 1, 0
-        while place < queued:
-            level_end = queued if place == level_end else level_end
-            prefetch(starts, queue[place + 16])
-            prefetch(ends, starts[queue[place + 8]])
-            node = queue[place]
-            for entry in range(starts[node], starts[node + 1]):
-                other = ends[entry]
-                found = min(np.int64(places[other]), queued)
-                places[other], queue[np.uint32(queued)] = found, other
-                queued += found == queued
-                step = np.uint32(count)
-                steps[step, 0], steps[step, 1], steps[step, 2] = place, found, entry
-                count += found >= level_end
-            place += 1
+        first, queued, used, unseen_entries = 0, 1, 0, len(ends)
+        while first < queued:
+            last, entries = queued, 0
+            for node in queue[first:last]:
+                entries += np.int64(starts[node + 1] - starts[node])
+                unseen_entries -= np.int64(back_starts[node + 1] - back_starts[node]) if len(back_ends) else 0
+            # Late in a search, the nodes that are left have fewer links than the last level (Beamer et al., 2012).
+            if len(back_ends) and unseen_entries + size < 2 * entries:
+                queued, used = _look_back(back_starts, back_ends, places, queue, steps, last, used)
+            else:
+                queued, used = _look_ahead(starts, ends, places, queue, steps, first, last, used)
+            first = last
 
         for place in range(queued):
             paths[place], onward[place], places[queue[place]] = place == 0, 0, UNSEEN
-        for step in range(count):
-            paths[steps[step, 1]] += paths[steps[step, 0]]
-        for step in range(count - 1, -1, -1):
-            first, second = steps[step, 0], steps[step, 1]
-            share = 1 / paths[second] + onward[second]
-            onward[first] += share
+        for step in range(0, used, 3):
+            paths[steps[step + 1]] += paths[steps[step]]
+        for step in range(used - 3, -1, -3):
+            before, after = steps[step], steps[step + 1]
+            share = 1 / paths[after] + onward[after]
+            onward[before] += share
             if not of_nodes:
-                scores[steps[step, 2]] += paths[first] * share
+                scores[steps[step + 2]] += paths[before] * share
         if of_nodes:
             for place in range(1, queued):
                 scores[queue[place]] += paths[place] * onward[place]
     return scores
+
+
+@kernel
+def _look_ahead(
+    starts: Nodes, ends: Nodes, places: Nodes, queue: Nodes, steps: Nodes, first: int, last: int, used: int
+) -> tuple[int, int]:
+    """Queue the next level by following the links of the one from `first` up to `last`."""
+    queued = last
+    for place in range(first, last):
+        prefetch(starts, queue[place + AHEAD])
+        prefetch(ends, starts[queue[place + AHEAD // 2]])
+        node = queue[place]
+        for entry in range(starts[node], starts[node + 1]):
+            other = ends[entry]
+            found = min(np.int64(places[other]), queued)
+            places[other], queue[np.uint32(queued)] = found, other
+            queued += found == queued
+            step = np.uint32(used)
+            steps[step], steps[step + 1], steps[step + 2] = place, found, entry
+            used += 3 * (found >= last)
+    return queued, used
+
+
+@kernel
+def _look_back(
+    starts: Nodes, ends: Nodes, places: Nodes, queue: Nodes, steps: Nodes, last: int, used: int
+) -> tuple[int, int]:
+    """Queue the next level by asking each unseen node whether it has a link from a place before `last`."""
+    queued = unseen = last
+    for node in range(len(places)):
+        queue[np.uint32(unseen)] = node
+        unseen += places[node] == UNSEEN
+    for waiting in range(last, unseen):
+        node, used_before = queue[waiting], used
+        for entry in range(starts[node], starts[node + 1]):
+            step, place = np.uint32(used), places[ends[entry]]
+            steps[step], steps[step + 1], steps[step + 2] = place, queued, entry
+            used += 3 * (place < last)
+        queue[np.uint32(queued)], places[node] = node, queued if used > used_before else UNSEEN
+        queued += used > used_before
+    return queued, used

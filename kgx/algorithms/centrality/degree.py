@@ -20,9 +20,10 @@ def degree(graph: Graph, *, direction: Direction = "both") -> NodeValues:
     >>> degree(Graph.from_pairs(["ab", "ac"]), direction="out").to_dict()
     {'a': 2, 'b': 0, 'c': 0}
     """
-    ends = {"out": [graph.sources], "in": [graph.targets], "both": [graph.sources, graph.targets]}
-    counts = [
-        np.bincount(end, graph.weights, graph.node_count)
-        for end in ends[direction if graph.directed else "both"]
-    ]
-    return NodeValues(graph, np.sum(counts, axis=0))
+    if graph.directed and direction != "both":
+        ends = graph.sources if direction == "out" else graph.targets
+        return NodeValues(graph, np.bincount(ends, graph.weights, graph.node_count))
+    if graph.weights is None:
+        return NodeValues(graph, graph.degrees)
+    leaving, arriving = (np.bincount(ends, graph.weights, graph.node_count) for ends in (graph.sources, graph.targets))
+    return NodeValues(graph, leaving + arriving)

@@ -1,10 +1,19 @@
 """Label propagation and Girvan-Newman, through igraph."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kgx.algorithms.communities.numbering import Earlier, partition_result
 from kgx.algorithms.limits import check_time, checked_k
-from kgx.algorithms.views import figure, seeded_igraph, simple_igraph, simple_pairs, simple_weights
+from kgx.algorithms.views import (
+    Integers,
+    figure,
+    seeded_igraph,
+    simple,
+    simple_igraph,
+    simple_pairs,
+    simple_weights,
+)
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.graph import Graph
 from kgx.core.options import DEFAULT_SEED, Count, Seed
@@ -24,10 +33,28 @@ def label_propagation(
     Ignores direction and loops; parallel weights add up. On a graph with a dense core, one label often floods
     it.
     """
-    initial = None if earlier.start is None else earlier.completed_partition(graph).tolist()
+    network, weights = simple_igraph(graph), simple_weights(graph)
     with task("Propagating labels"), seeded_igraph(seed):
-        found = simple_igraph(graph).community_label_propagation(simple_weights(graph), initial)
-    return partition_result(graph, np.array(found.membership, np.int32), earlier)
+        if earlier.start is None:
+            groups = np.array(network.community_label_propagation(weights).membership, np.int32)
+        else:
+            groups = earlier.completed_partition(graph)
+            # igraph breaks ties at random, so nodes that have no reason to change are held in place.
+            while not (content := _content(graph, groups)).all():
+                found = network.community_label_propagation(weights, groups.tolist(), content.tolist())
+                groups = np.array(found.membership, np.int32)
+    return partition_result(graph, groups, earlier)
+
+
+def _content(graph: Graph, groups: Integers) -> NDArray[np.bool_]:
+    """For each node, whether no label weighs more among its neighbours than its own."""
+    from scipy.sparse import csr_array
+
+    if not len(groups):
+        return np.ones(0, bool)
+    members = csr_array((np.ones(len(groups)), (np.arange(len(groups)), groups)))
+    votes = simple(graph) @ members
+    return np.asarray((votes * members).sum(axis=1) >= votes.max(axis=1).toarray() * (1 - 1e-9))
 
 
 @algorithm

@@ -77,7 +77,7 @@ def cover_result(
     """The result for overlapping groups, given as a node and a group for each membership."""
     numbers, figures = _numbered(graph, nodes, groups, earlier)
     members = pl.DataFrame({"node": nodes.astype(np.int64), "community": numbers})
-    lists = members.group_by("node").agg(pl.col("community").sort())
+    lists = members.group_by("node").agg("community").with_columns(pl.col("community").list.sort())
     everyone = pl.DataFrame({"node": np.arange(graph.node_count)})
     column = everyone.join(lists, on="node", how="left", maintain_order="left")["community"]
     figures["in_several"] = int((np.bincount(nodes) > 1).sum())

@@ -1,25 +1,31 @@
 """Clusters of node vectors: k-means and DBSCAN."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from kgx.algorithms.communities.centres import Points, cluster_points, group_means
 from kgx.algorithms.communities.numbering import Earlier, partition_result
 from kgx.algorithms.communities.parts import Parts
-from kgx.algorithms.limits import MOST_CELLS, check_time
+from kgx.algorithms.limits import check_time
 from kgx.algorithms.vectors import VectorSource, node_vectors, unit_rows
 from kgx.algorithms.views import Integers, sampled_rows
 from kgx.core.errors import KgxError
 from kgx.core.graph import Graph
 from kgx.core.options import DEFAULT_SEED, Count, Positive
-from kgx.core.parallel import thread_count
+from kgx.core.parallel import spans, thread_count
 from kgx.core.progress import task
 from kgx.core.registry import algorithm
 from kgx.core.results import Communities
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 SAMPLED_POINTS = 500
+MOST_PAIRS = 100_000_000
+SECONDS_PER_STEP = 5e-11
+STEPS_PER_CALL = 10**10
 # Up to this many dimensions, a tree finds neighbours without comparing all pairs.
 TREE_DIMENSIONS = 15
 
@@ -84,30 +90,46 @@ def dbscan(
             to the `min_points`-th nearest point. The summary gives it.
         min_points: The points within the radius, itself included, that make a point part of a cluster's core.
     """
-    from sklearn.cluster import DBSCAN
+    from scipy.sparse import vstack
     from sklearn.neighbors import NearestNeighbors
 
     rows, points = space.points(graph)
     size, dim = points.shape
-    if dim > TREE_DIMENSIONS:
-        seconds = size**2 * (dim + 50) * 4e-11 / thread_count()
-        check_time("DBSCAN, which compares all pairs,", seconds, "Use k-means, or select fewer nodes.")
-    with task("Finding dense regions"):
-        index = NearestNeighbors().fit(points)
-        sample = points[sampled_rows(size, SAMPLED_POINTS, DEFAULT_SEED)]
-        if radius is None:
-            radius = _knee(index.kneighbors(sample, min(min_points, size))[0][:, -1])
-        pairs = size * np.mean(
-            [len(index.radius_neighbors(some, radius, False)[0]) for some in sample[::10, None]]
+    steps_per_point = size * (dim + 50) if dim > TREE_DIMENSIONS else min(size, 100 * 2**dim) * dim * 30
+    seconds = SECONDS_PER_STEP * size * steps_per_point / thread_count()
+    check_time("DBSCAN", seconds, "Use k-means, or select fewer nodes.")
+    index = NearestNeighbors(n_jobs=thread_count()).fit(points)
+    sample = points[sampled_rows(size, SAMPLED_POINTS, DEFAULT_SEED)]
+    if radius is None:
+        radius = _knee(index.kneighbors(sample, min(min_points, size))[0][:, -1])
+    pairs = size * index.radius_neighbors_graph(sample[::10], radius).nnz // len(sample[::10])
+    if pairs > MOST_PAIRS:
+        raise KgxError(
+            f"About {pairs:,} pairs lie within the radius {radius:.3g}, and DBSCAN can hold {MOST_PAIRS:,}. "
+            "Give a smaller radius, or use k-means."
         )
-        if pairs > MOST_CELLS:
-            raise KgxError(
-                f"About {pairs:,.0f} pairs lie within the radius {radius:.3g}, and DBSCAN can hold "
-                f"{MOST_CELLS:,}. Give a smaller radius, or use k-means."
-            )
-        groups = np.full(graph.node_count, -1, np.int32)
-        groups[rows] = DBSCAN(radius, min_samples=min_points, n_jobs=thread_count()).fit(points).labels_
+    # scikit-learn's own DBSCAN asks for all neighbours in one call, which Ctrl-C cannot stop.
+    blocks = []
+    with task("Finding neighbours", size) as bar:
+        for first, last in spans(size, max(1, STEPS_PER_CALL // steps_per_point)):
+            blocks.append(index.radius_neighbors_graph(points[first:last], radius).astype(bool))
+            bar.advance(last - first)
+    groups = np.full(graph.node_count, -1, np.int32)
+    groups[rows] = _dense_groups(vstack(blocks, format="csr"), min_points)
     return partition_result(graph, groups, earlier, {"radius": radius})
+
+
+def _dense_groups(near: "csr_array", min_points: int) -> Integers:
+    """The components of the core points. Any other point joins the first of those that it is near."""
+    from scipy.sparse.csgraph import connected_components
+
+    core = np.flatnonzero(np.diff(near.indptr) >= min_points)
+    to_core = near[:, core]
+    found = connected_components(to_core[core], directed=False)[1]
+    reached = np.diff(to_core.indptr) > 0
+    groups = np.full(len(reached), -1, np.int32)
+    groups[reached] = np.minimum.reduceat(found[to_core.indices], to_core.indptr[:-1][reached])
+    return groups
 
 
 def _knee(distances: Points) -> float:

@@ -29,8 +29,8 @@ from kgx.core.registry import algorithm
 from kgx.core.results import Pairs
 
 SECONDS_PER_STEP = 1e-8
-STEPS_PER_CALL = 30_000_000
-SAMPLED_HEADS = 32
+STEPS_PER_CALL = 5_000_000
+SAMPLED_HEADS = 128
 DENSE_NODES = 400
 
 
@@ -143,10 +143,12 @@ def _push_each(
     steps = 0
     for row in range(len(best.heads)):
         count, taken = push(work, best.heads[row : row + 1], state, reached, listed)
-        total = 0.0
+        total = lowest = 0.0
         for node in reached[:count]:
             total += state[node, PASSED] + state[node, RESIDUAL] * futures[node]
-            offer(best, row, node, state[node, PASSED] + state[node, RESIDUAL])
+            score = state[node, PASSED] + state[node, RESIDUAL]
+            if score >= lowest:
+                lowest = offer(best, row, np.int64(node), score)
             state[node, PASSED] = state[node, RESIDUAL] = 0
         totals[best.heads[row]] = total
         steps += taken

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kgx.algorithms.compiled import inlined, kernel
+from kgx.algorithms.compiled import kernel
 from kgx.algorithms.limits import check_cells, checked_k
 from kgx.algorithms.views import Floats, Nodes, seed_rows, simple, unsigned
 from kgx.core.graph import Graph, Indices
@@ -74,26 +74,24 @@ class Closest:
         return Best(heads, np.full(shape, -1, np.int32), np.full(shape, -np.inf), *barred)
 
 
-@inlined
-def offer(best: Best, row: int, tail: int, score: float) -> None:
-    """Keep a tail for the head in this row, if it is among the best so far."""
-    if score >= best.scores[row, best.scores.shape[1] - 1]:
-        _insert(best, row, np.int64(tail), score)
-
-
 @kernel
-def _insert(best: Best, row: int, tail: int, score: float) -> None:
+def offer(best: Best, row: int, tail: int, score: float) -> float:
+    """Keep a tail for the head in this row, and return the lowest score that is now kept.
+
+    Callers compare with that first, since most candidates fall short and a call costs more than a comparison.
+    """
     heads, tails, scores, barred_starts, barred = best
     place = scores.shape[1] - 1
     if tail == heads[row] or (score == scores[row, place] and tail > tails[row, place]):
-        return
+        return float(scores[row, -1])
     low, high = np.int64(barred_starts[heads[row]]), np.int64(barred_starts[heads[row] + 1])
     while low < high:
         middle = (low + high) // 2
         if barred[middle] == tail:
-            return
+            return float(scores[row, -1])
         low, high = (middle + 1, high) if barred[middle] < tail else (low, middle)
     while place and (scores[row, place - 1], tail) < (score, np.int64(tails[row, place - 1])):
         scores[row, place], tails[row, place] = scores[row, place - 1], tails[row, place - 1]
         place -= 1
     scores[row, place], tails[row, place] = score, tail
+    return float(scores[row, -1])

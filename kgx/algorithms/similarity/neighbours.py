@@ -120,9 +120,10 @@ def _closest(graph: Graph, sharing: Sharing, *, over_union: bool = False, favour
 
 @kernel
 def _offer_all(best: Best, rows: Integers, tails: Integers, scores: Floats) -> None:
+    lowest = best.scores[:, -1]
     for pair in range(len(rows)):
-        if rows[pair] >= 0:
-            offer(best, rows[pair], tails[pair], scores[pair])
+        if rows[pair] >= 0 and scores[pair] >= lowest[rows[pair]]:
+            offer(best, rows[pair], np.int64(tails[pair]), scores[pair])
 
 
 @kernel
@@ -147,10 +148,11 @@ def _two_hops(
                     met[np.uint32(count)] = tail
                     count += shared[tail] == 0
                     shared[tail] += amount
-        degree = float(starts[head + 1] - starts[head])
+        degree, lowest = float(starts[head + 1] - starts[head]), 0.0
         for place in range(count):
             tail = met[place]
             score, shared[tail] = shared[tail], 0
             if over_union:
                 score /= degree + float(starts[tail + 1] - starts[tail]) - score
-            offer(best, row, tail, score)
+            if score >= lowest:
+                lowest = offer(best, row, np.int64(tail), score)

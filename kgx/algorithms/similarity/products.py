@@ -78,6 +78,8 @@ def keep_largest_products(best: Best, rows: Integers, left: Matrix, right: Matri
 @kernel
 def _offer_tile(best: Best, products: Matrix, highest: Matrix, tails: Integers) -> None:
     for row in range(len(products)):
-        if highest[row] > best.scores[row, -1]:
+        lowest = best.scores[row, -1]
+        if highest[row] > lowest:
             for column in range(len(tails)):
-                offer(best, row, tails[column], np.float64(products[row, column]))
+                if products[row, column] > lowest:
+                    lowest = offer(best, row, tails[column], np.float64(products[row, column]))

@@ -56,9 +56,10 @@ def stats(
 
     columns = [pl.Series(name, list(each.values()), pl.Float64) for name, each in figures.items()]
     summary = _as_stored(graph) | figures["graph"] | {"distances_sampled": (samples or size) < size}
+    # The graph itself is drawn last, or its configuration model would hide it.
     chart = Chart(
         "Degree distribution",
-        pl.concat(distributions),
+        pl.concat(distributions[::-1]),
         "degree",
         "share of nodes",
         "graph",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import block_array, csr_array
 
-from kgx.algorithms.walks.sampling import Choices, choices, choose, uniform
+from kgx.algorithms.walks.sampling import Choices, branch, choices, choose, uniform
 from kgx.algorithms.walks.simd import hot_loop
 from kgx.algorithms.walks.walker import ABREAST, END, STREAM
 from kgx.core.graph import Indices
@@ -125,6 +125,6 @@ def _second_order(links: Choices, back: float, away: float, walks: Indices, stre
                 if other != last and (height < low or (_entry(links, last, other) >= 0) == (away < 1)):
                     break
             else:
-                other = _scan(links, back, away, last, node, -counter * STREAM)
+                other = _scan(links, back, away, last, node, branch(counter))
             walks[walk, step] = other
             last, node = node, other

@@ -20,6 +20,12 @@ def uniform(counter: int) -> float:
 
 
 @hot_loop
+def branch(counter: int) -> int:
+    """The start of a stream of its own, far from those of the neighbouring counters."""
+    return np.int64(mix(np.uint64(counter)))  # type: ignore[return-value]
+
+
+@hot_loop
 def below(limit: int, counter: int) -> int:
     return int(uniform(counter) * limit)
 

@@ -22,7 +22,7 @@ from kgx.core.options import Bounds
 from kgx.core.parallel import map_threads, thread_count
 
 _TASK_STEPS = 512
-_BATCH_STEPS = 8192
+_BATCH_STEPS = 4096
 # A small job gets smaller batches, so that it still takes this many steps.
 _LEAST_BATCHES = 512
 # Adagrad starts from so large a sum that only hubs slow down. Their many slots in a batch would overshoot.

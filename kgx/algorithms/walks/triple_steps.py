@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from kgx.algorithms.walks.sampling import Choices, below, choices, choose, uniform
+from kgx.algorithms.walks.sampling import Choices, below, branch, choices, choose, uniform
 from kgx.algorithms.walks.simd import BLOCK, Matrix, Width, dot, hot_loop, load, width_of
 from kgx.algorithms.walks.triple_graph import NONE, TripleGraph
 from kgx.algorithms.walks.walker import ABREAST, END, STREAM
@@ -15,8 +15,6 @@ from kgx.core.graph import Indices
 
 _LEAST_TRIES = 16
 _STUCK = -1.0
-# Odd, and sets the streams of neighbouring steps far apart.
-_SCATTER = 0x2545F4914F6CDD1D
 
 
 class TripleSteps(NamedTuple):
@@ -150,7 +148,7 @@ def _extend(law: TripleSteps, walks: Indices, stream: int, width: Width) -> None
                 triple = walks[walk, step - 1]
                 if triple == END or law.first_chance[triple] < 0:
                     continue
-                counter, tries = (stream + walk * STREAM + step) * _SCATTER, 0
+                counter, tries = branch(stream + walk * STREAM + step), 0
                 while True:
                     counter, tries = counter + 4, tries + 1
                     end = int(uniform(counter) >= law.first_chance[triple])

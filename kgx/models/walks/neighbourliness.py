@@ -146,8 +146,8 @@ def train_network(triples: TripleGraph, epochs: int, random: np.random.Generator
 def neighbourliness(network: Network, most_columns: int, random: np.random.Generator) -> Matrix:
     """Each triple's softmax row at length 1, padded to whole blocks.
 
-    With more predicates than `most_columns`, rows are projected on their main directions, which keeps their
-    cosines nearly: they all derive from 16 hidden numbers.
+    With more predicates than `most_columns`, rows are projected on their main directions, so that memory stays
+    bounded. That blurs the predicates which are predicted least.
     """
     summaries, predicate_count = network.summaries(), network.triples.predicate_count
     directions = None

@@ -25,6 +25,8 @@ from kgx.models.walks.vector_model import restore as restore
 
 _PAPER = Walking(walks=10, walk_length=100)
 _IMPROVED = Walking(walks=4, walk_length=40)
+# A graph has many more triples than nodes to move into place, and at the usual rate short runs barely begin.
+_LEARNING = SkipGram(learning_rate=0.08)
 _PAPER_EPOCHS, _IMPROVED_EPOCHS = 200, 30
 # Up to this many predicates, the paper's weights are exact.
 _PAPER_COLUMNS = 512
@@ -37,7 +39,7 @@ def triple2vec(
     *,
     unweighted: bool = False,
     walking: Walking = _PAPER,
-    learning: SkipGram = SkipGram(),
+    learning: SkipGram = _LEARNING,
     seed: Seed = DEFAULT_SEED,
 ) -> VectorModel:
     """Give each triple a vector, from walks over triples that share an entity (Fionda and Pirrò, 2020).
@@ -63,7 +65,7 @@ def weighted_triple2vec(
     walk_length: Length | None = None,
     window: Window = 10,
     epochs: Count | None = None,
-    learning: SkipGram = SkipGram(),
+    learning: SkipGram = _LEARNING,
     seed: Seed = DEFAULT_SEED,
 ) -> VectorModel:
     """Give each triple a vector, from walks over triples whose steps a GCN weighs (Cho and Kim, 2021).

@@ -21,7 +21,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-CHUNK_BYTES = 4 << 20
+CHUNK_BYTES = 2 << 20
 # The RDF parser holds no longer term.
 MAX_LINE_BYTES = 16_000_000
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")

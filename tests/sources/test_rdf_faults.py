@@ -120,6 +120,13 @@ def test_a_lost_bracket_gives_no_triple_to_another_subject(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("lines", [":town 2 ;\n :street 3 ] ;", ":address [ :town 2 ;\n :street 3 ;"])
+def test_a_statement_whose_brackets_do_not_match_is_rejected_whole(tmp_path, lines):
+    text = f"@prefix : <urn:> .\n:a :p 1 ;\n {lines}\n :q 4 .\n:b :p 5 .\n"
+    table, tally = read(saved(tmp_path, "a.ttl", text), max_rejected=1)
+    assert (triples(table), tally.rejected) == ([("urn:b", "urn:p", "5")], 4)
+
+
 def test_a_missing_comma_does_not_make_a_predicate_a_subject(tmp_path):
     text = "@prefix : <urn:> .\n:film :by :x ;\n  :starring :a :b .\n"
     assert triples(read(saved(tmp_path, "a.ttl", text), max_rejected=1)[0]) == [

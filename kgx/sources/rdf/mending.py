@@ -17,6 +17,7 @@ from kgx.sources.rejects import Rejects
 PLACEHOLDER = "<kgx:rejected>"
 # Each fault costs some parses of its whole statement. This bounds their number times its length.
 _EFFORT_CHARACTERS = 200_000_000
+_FILLINGS = [filling.replace("_", PLACEHOLDER) for filling in ("_", "_ _", "_ _ _", "; _ _")]
 # What a bad line may have ended with. It may have lost a bracket too.
 _ENDINGS = (";", ".", ",", "", "{", "[", f"; {PLACEHOLDER} [", "] ;", "] .", "] ,", "]")
 _DIRECTIVE = re.compile(r"\s*(@|(?i:prefix|base)\s)")
@@ -85,7 +86,7 @@ class _Search:
             if (next_error := self._error_in(text)) is None:
                 return edit
             reached = (next_error.lineno or 1) - 1
-            if edit.is_repair and reached > row:
+            if edit.is_repair and edit.row == row and reached > row:
                 return edit
             # Where two lines in a row are bad, mending the first only changes the error in the second.
             helps = (
@@ -122,6 +123,8 @@ def _edits(lines: list[str], error: SyntaxError) -> Iterator[_Edit]:
     """Ways to get past an error, those that lose least first."""
     row, column = _place(error, lines)
     line = lines[row]
+    if _has_lost_a_bracket(lines, row, column):
+        return
     if repaired(line) != line:
         yield _Edit(row, repaired(line), is_repair=True)
     if column >= len(_code(line)) and not _code(line).endswith((";", ",")):
@@ -143,6 +146,15 @@ def _edits(lines: list[str], error: SyntaxError) -> Iterator[_Edit]:
     begins = before is None or _code(lines[before]).endswith((".", "{"))
     is_orphan = begins and _indent(line) > 0 and _indent(line) >= _indent(lines[row + 1])
     yield from _stand_ins(line, row, 0 if is_orphan else column)
+
+
+def _has_lost_a_bracket(lines: list[str], row: int, column: int) -> bool:
+    """Whether the error is a `]` too many or too few. Then nothing tells whom the lines above describe."""
+    mark = lines[row][column : column + 1]
+    if mark not in ("]", "."):
+        return False
+    tokens = [token[0] for token in TOKEN.finditer("\n".join([*lines[:row], lines[row][:column]]))]
+    return (tokens.count("[") > tokens.count("]")) == (mark == ".")
 
 
 def _indent(line: str) -> int:
@@ -178,6 +190,8 @@ def _stand_ins(line: str, row: int, column: int) -> Iterator[_Edit]:
         ends = [0]
     own_ending = line[len(line.rstrip(" \t\r;,.[]()}")) :]
     endings = dict.fromkeys([own_ending.strip(), *_ENDINGS])
-    for end, ending, count in product(dict.fromkeys([*ends[:-4:-1], *ends[2::-1]]), endings, (1, 2, 3)):
-        yield _Edit(row, f"{line[:end]} {f'{PLACEHOLDER} ' * count}{ending}")
+    for end, filling, ending in product(dict.fromkeys([*ends[:-4:-1], *ends[2::-1]]), _FILLINGS, endings):
+        # After any other word, a semicolon would complete a triple of the bad line.
+        if filling[0] != ";" or line[:end].endswith(("]", ")")):
+            yield _Edit(row, f"{line[:end]} {filling} {ending}")
     yield _Edit(row, "")

@@ -36,15 +36,18 @@ def split_lines(lines: pl.Series, *, graphs: bool) -> pl.DataFrame:
     if lines.is_empty():
         return TRIPLE_SCHEMA.to_frame()
     subjects, predicates, objects = lines.str.splitn(" ", 3).struct.unnest()
-    objects = objects.str.head(-1)
-    objects = objects.str.head(-1).zip_with(objects.str.ends_with(" "), objects)
-    datatypes = languages = names = pl.Series([], dtype=pl.String).extend_constant(None, len(lines))
+    if (is_spaced := objects.str.ends_with(" .")).all():
+        objects = objects.str.head(-2)
+    else:
+        objects = objects.str.head(-2).zip_with(is_spaced, objects.str.head(-1))
+    datatypes = languages = names = pl.Series(dtype=pl.String).clear(len(lines))
     if graphs:
         objects, names = _without_graphs(objects)
-    values = _bare(objects)
     if (is_literal := objects.str.starts_with('"')).any():
         forms, datatypes, languages = _literals(objects.zip_with(is_literal, datatypes))
-        values = forms.zip_with(is_literal, values)
+        values = forms if is_literal.all() else forms.zip_with(is_literal, _bare(objects))
+    else:
+        values = _bare(objects)
     if (is_triple := objects.str.starts_with("<<")).any():
         values = _inner(objects, len("<<( ")).zip_with(is_triple, values)
         datatypes = datatypes.set(is_triple, TRIPLE_TERM)

@@ -112,7 +112,7 @@ class Race:
                 self.factory,
                 epochs,
                 settings.batch_size,
-                continue_training=True,
+                continue_training=epochs > 1,
                 use_tqdm=False,
                 pin_memory=False,
             )

@@ -107,7 +107,7 @@ class Embedding:
         scores = self.score_answers(entities.repeat(k), relations.repeat(k), answers.ravel())
         scores = scores.reshape(answers.shape)
         scores[empty] = -np.inf
-        order = np.lexsort([answers, -scores])
+        order = np.argsort(-scores, axis=1, kind="stable")
         return np.take_along_axis(answers, order, 1), np.take_along_axis(scores, order, 1)
 
     def _runs(self, relations: Rows) -> list[Rows]:

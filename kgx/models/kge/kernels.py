@@ -1,18 +1,25 @@
 """Fused loops for the CPU. Each has a twin in plain torch, which other devices run and tests compare it with."""
 
 import math
+from typing import cast
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from kgx.algorithms.compiled import Function
+
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
 
-_kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 _ZERO, _ONE, _TINY = np.float32(0), np.float32(1), np.float32(1e-12)
 # A squared distance from bfloat16 products is noise below this share of the query's squared length.
 _RESOLUTION = np.float32(2**-8)
+
+
+def _kernel(function: Function) -> Function:
+    """With fastmath, without which sums do not vectorise."""
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))
 
 
 @_kernel

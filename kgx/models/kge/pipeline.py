@@ -22,7 +22,7 @@ from kgx.models.kge.learner import LinkLearner, MakeEncoder, new_learner
 from kgx.models.kge.model import LinkModel
 from kgx.models.kge.ranking import Exam
 from kgx.models.kge.recipes import Recipe, Training
-from kgx.models.kge.scorers import Scorer, TransE
+from kgx.models.kge.scorers import Refinement, Scorer
 from kgx.models.kge.splits import Split, facts_of, hold_out
 from kgx.models.kge.tables import Table
 from kgx.models.kge.triples import Size, Triples
@@ -64,8 +64,8 @@ def train_links(
     if earlier and isinstance(learner.entities, Table):
         with progress.task("Placing what is new"):
             start_from(earlier, learner, learner.entities, training.seed)
-    elif scorer.projects:
-        experiment.start_as_transe(learner)
+    elif isinstance(scorer, Refinement):
+        experiment.start_simpler(learner, scorer)
     history = experiment.train(learner, training.checkpoint)
     trained = time.perf_counter()
     summary, thresholds = experiment.judge(learner.embedding())
@@ -124,16 +124,23 @@ class Experiment:
         learner.use(self.split.train, self.seed)
         return learner
 
-    def start_as_transe(self, learner: LinkLearner) -> None:
-        """Learn the translations first, as Lin et al. do: batches of one relation are too slow to start from."""
-        dim, relations = self._recipe.dim, learner.relations
-        recipe = replace(self._recipe, batch_size=Recipe.batch_size, negatives=Recipe.negatives)
-        translations = Table(relations.values[:, :dim].clone(), recipe.learning_rate)
-        plain = LinkLearner(TransE(), learner.entities, translations, learner.size, recipe)
-        plain.use(self.split.train, self.seed)
+    def start_simpler(self, learner: LinkLearner, scorer: Refinement) -> None:
+        """Train the simpler model first, as Lin et al. do for TransR, and take over its parameters."""
+        simpler = scorer.simpler()
+        if simpler.complex and self._recipe.dim % 2:
+            return
+        recipe = replace(
+            self._recipe, batch_size=Recipe.batch_size, negatives=Recipe.negatives, relation_rate=1
+        )
+        first = new_learner(
+            simpler, learner.size, recipe, self.device, self.seed, lambda *_: learner.entities
+        )
+        first.use(self.split.train, self.seed)
         schedule = Schedule(2 * recipe.epochs, annealing=_ANNEALING)
-        fit(plain, schedule, seed=self.seed, description="Starting as TransE")
-        relations.values[:, :dim], relations.squares[:, :dim] = translations.values, translations.squares
+        fit(first, schedule, seed=self.seed, description=f"Starting as {type(simpler).__name__}")
+        scorer.adopt(learner.relations.values, first.relations.values)
+        # With no sums of squares, Adagrad's first steps would undo what was learned.
+        learner.relations.squares[:] = first.relations.squares.mean(dim=1, keepdim=True)
 
     def train(self, learner: LinkLearner, checkpoint: Path | None) -> History:
         recipe, size, valid = self._recipe, learner.size, self.split.valid

@@ -22,6 +22,7 @@ from kgx.models.kge.triples import (
     Triples,
     among,
     both_ways,
+    query_keys,
     read_named_table,
     relation_row,
     relation_rows,
@@ -154,7 +155,7 @@ class Answerer:
         return np.where(asked[:, None] < 0, answers[:, :, None], asked[:, None]).astype(np.int32), scores
 
     def _best_relations(self, asked: Triples, question: Question) -> tuple[Triples, NDArray[np.float32]]:
-        """Scores compare only within one query, so relations are ranked by the log chance of both ends."""
+        """Scores compare only within one query, so each end's chance is weighed by how many answers it has."""
         count = self._size.relations
         triples = asked.repeat(count, axis=0)
         triples[:, 1] = np.tile(np.arange(count), len(asked))
@@ -164,13 +165,26 @@ class Answerer:
             chances[part] = (
                 (scores[np.arange(len(part)), answers[part]] - scores.logsumexp(dim=1)).cpu().numpy()
             )
-        frequencies = np.bincount(self._facts[:, 1], minlength=count) / len(self._facts)
-        totals = (chances.reshape(2, -1, count).sum(axis=0) + np.log(frequencies)).astype(np.float32)
+        expected = chances + np.log(self._answer_counts(entities, relations))
+        totals = expected.reshape(2, -1, count).mean(axis=0, dtype=np.float32)
         if question.new:
             totals[among(triples, self._facts).reshape(-1, count)] = -np.inf
         best = np.argsort(-totals, axis=1, kind="stable")[:, : question.k]
         chosen = np.take_along_axis(triples.reshape(-1, count, 3), best[:, :, None], axis=1)
         return chosen, np.take_along_axis(totals, best, axis=1)
+
+    def _answer_counts(self, entities: Rows, relations: Rows) -> NDArray[np.float64]:
+        """How many answers each query has; with none known, Good and Turing's estimate for its relation."""
+        if not len(entities):
+            return np.empty(0)
+        asked = both_ways(self._facts, self._size)
+        keys, counts = np.unique(query_keys(asked[:, 0], asked[:, 1], self._size), return_counts=True)
+        singles = np.bincount(keys[counts == 1] // self._size.entities, minlength=2 * self._size.relations)
+        wanted = query_keys(entities, relations, self._size)
+        places = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+        return np.where(
+            keys[places] == wanted, counts[places], (singles[relations] + 1) / self._size.entities
+        )
 
     def _combine(self, question: Question) -> pl.DataFrame:
         """The entities at the end of one chain, or of several."""
@@ -202,7 +216,8 @@ class Answerer:
 
     def _chain(self, text: str) -> Rows:
         """Read relations joined by slashes. A name may hold slashes itself, so the longest known one wins."""
-        pieces, chain = text.split("/"), []
+        pieces = text.split("/")
+        chain: list[int] = []
         while pieces:
             names = ("/".join(pieces[:count]).strip() for count in range(len(pieces), 0, -1))
             name = next((each for each in names if self._is_one_relation(each.removeprefix("^"))), None)

@@ -65,7 +65,7 @@ def plain_count_rivals(scores: Tensor, rows: NDArray[np.int64], targets: Tensor)
     for start, stop in spans(len(rows), len(scores)):
         part, target = scores[rows[start:stop]], targets[start:stop, None]
         halves.append((part > target).sum(dim=1) + (part >= target).sum(dim=1))
-    return torch.cat(halves).cpu().numpy() / 2
+    return (torch.cat(halves).double() / 2).cpu().numpy()
 
 
 class Frequency:

@@ -90,15 +90,17 @@ class Recipe:
 
 
 _RECIPES = {
-    "transe": Recipe(learning_rate=0.1),
-    "transh": Recipe(learning_rate=0.1, dim=128, batch_size=256, negatives=512),
-    "transr": Recipe(learning_rate=0.1, dim=128, batch_size=256, negatives=512, relation_rate=0.1),
+    "transe": Recipe(),
+    "transh": Recipe(batch_size=256, negatives=512),
+    "transr": Recipe(dim=128, batch_size=256, negatives=512, relation_rate=0.1),
     "rotate": Recipe(learning_rate=0.2, relation_rate=3),
-    "distmult": Recipe(penalty=0.05),
+    "distmult": Recipe(penalty=0.07),
     "complex": Recipe(penalty=0.05),
     "hole": Recipe(penalty=0.05),
-    "rescal": Recipe(penalty=0.05, dim=128, relation_rate=1),
+    "rescal": Recipe(penalty=0.05, dim=128, relation_rate=0.3),
 }
+# These train a simpler model first, for twice their own epochs.
+_REFINEMENTS = ("transh", "transr", "rescal")
 # From this many entities on, vectors are shorter and training is briefer, since both cost much more.
 _MANY_ENTITIES = 50_000
 
@@ -111,7 +113,7 @@ def recipe_for(name: str, graph: Graph, training: Training) -> Recipe:
     epochs = 11_000 / math.sqrt(max(1, graph.relationship_count))
     if graph.node_count >= _MANY_ENTITIES:
         recipe, epochs = replace(recipe, dim=128, negatives=512), 0.6 * epochs
-    if name in ("transh", "transr"):
+    if name in _REFINEMENTS:
         epochs /= 3
     if training.preset == "best":
         recipe, epochs = replace(recipe, dim=2 * recipe.dim, negatives=2 * recipe.negatives), 2 * epochs

@@ -46,6 +46,22 @@ class Scorer(ABC):
         return None
 
 
+class Refinement(Scorer):
+    """A model that extends a simpler one, from whose parameters it starts.
+
+    Its batches hold few relations, so from a random start it would take many times as long.
+    """
+
+    by_relation = True
+
+    @abstractmethod
+    def simpler(self) -> Scorer: ...
+
+    @abstractmethod
+    def adopt(self, relations: Tensor, simpler: Tensor) -> None:
+        """Change initial `relations` in place, to score as the simpler model's do."""
+
+
 class TransE(Scorer):
     def __init__(self, norm: int = 2) -> None:
         self.metric = "euclidean" if norm == 2 else "manhattan"
@@ -62,11 +78,19 @@ class TransE(Scorer):
         return torch.stack([torch.ones_like(relations), torch.zeros_like(relations), relations], dim=1)
 
 
-class TransH(Scorer):
-    """A relation is a translation followed by the normal of its hyperplane."""
-
+class _ProjectedTransE(Refinement):
     metric = "euclidean"
-    by_relation = projects = True
+    projects = True
+
+    def simpler(self) -> Scorer:
+        return TransE()
+
+    def adopt(self, relations: Tensor, simpler: Tensor) -> None:
+        relations[:, : simpler.shape[1]] = simpler
+
+
+class TransH(_ProjectedTransE):
+    """A relation is a translation followed by the normal of its hyperplane."""
 
     def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
         translations, normals = torch.randn(2, count, dim, generator=random)
@@ -80,11 +104,8 @@ class TransH(Scorer):
         return torch.addr(candidates, candidates @ normal, normal, alpha=-1)
 
 
-class TransR(Scorer):
+class TransR(_ProjectedTransE):
     """A relation is a translation followed by the rows of its matrix."""
-
-    metric = "euclidean"
-    by_relation = projects = True
 
     def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
         translations = 0.01 * torch.randn(count, dim, generator=random)
@@ -138,8 +159,14 @@ class ComplEx(Scorer):
         return _complex_affine(*relations.chunk(2, dim=1))
 
 
-class Rescal(Scorer):
-    by_relation = True
+class Rescal(Refinement):
+    def simpler(self) -> Scorer:
+        return ComplEx()
+
+    def adopt(self, relations: Tensor, simpler: Tensor) -> None:
+        scale, swap, _ = ComplEx().affine(simpler).unbind(dim=1)
+        matrices = scale.diag_embed() + swap.diag_embed().roll(simpler.shape[1] // 2, dims=1)
+        relations.copy_(matrices.flatten(1))
 
     def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
         return 0.1 * torch.randn(count, dim * dim, generator=random) / math.sqrt(dim)

@@ -25,15 +25,15 @@ class Split:
 
     @property
     def train(self) -> Triples:
-        return self.triples[self.parts == TRAIN]
+        return self.triples.compress(self.parts == TRAIN, axis=0)
 
     @property
     def valid(self) -> Triples:
-        return self.triples[self.parts == VALID]
+        return self.triples.compress(self.parts == VALID, axis=0)
 
     @property
     def test(self) -> Triples:
-        return self.triples[self.parts == TEST]
+        return self.triples.compress(self.parts == TEST, axis=0)
 
     def counts(self) -> dict[str, int]:
         counts = np.bincount(self.parts, minlength=3)

@@ -106,7 +106,8 @@ def ranges(starts: Rows, counts: Rows) -> NDArray[np.int64]:
     [5, 6, 0, 1, 2]
     """
     ends = np.cumsum(counts, dtype=np.int64)
-    return np.repeat(starts - ends + counts, counts) + np.arange(ends[-1] if len(ends) else 0)
+    offsets: NDArray[np.int64] = np.repeat(starts - ends + counts, counts)
+    return offsets + np.arange(len(offsets))
 
 
 def query_keys(entities: Rows, relations: Rows, size: Size) -> NDArray[np.int64]:

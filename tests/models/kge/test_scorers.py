@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import torch
 
+from kgx.models.kge.embedding import Embedding
+from kgx.models.kge.models import scorer_named
 from kgx.models.kge.triples import KnownAnswers
 from tests.models.kge.graphs import NAMES, random_embedding, random_triples
 
@@ -56,6 +58,16 @@ def test_scoring_all_answers_equals_scoring_each(name, norm):
     answers, scores = model.top(entities, relations, 5)
     assert answers.tolist() == np.argsort(-each)[:, :5].tolist()
     assert scores == pytest.approx(-np.sort(-each)[:, :5], abs=1e-4)
+
+
+@pytest.mark.parametrize(("name", "simpler"), [("transr", "transe"), ("rescal", "complex")])
+def test_a_refinement_starts_with_the_scores_of_its_simpler_model(name, simpler):
+    first, scorer, triples = random_embedding(simpler), scorer_named(name), random_triples(20)
+    relations = scorer.initial_relations(6, 8, torch.Generator())
+    scorer.adopt(relations, first.relations)
+    assert Embedding(scorer, first.entities, relations).score(triples) == pytest.approx(
+        first.score(triples), abs=1e-4
+    )
 
 
 def test_top_answers_leave_out_what_is_barred_or_known():

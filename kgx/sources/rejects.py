@@ -7,9 +7,8 @@ import re
 from pathlib import Path
 from typing import IO, Self
 
-from platformdirs import user_data_path
-
 from kgx.core.errors import KgxError
+from kgx.core.files import home_folder
 from kgx.core.progress import warn
 from kgx.sources.reading import Reading
 from kgx.sources.triples import Tally
@@ -92,6 +91,5 @@ class Rejects:
 
 
 def _default_path(name: str) -> Path:
-    home = Path(os.environ.get("KGX_HOME") or user_data_path("kgx"))
     readable = re.sub(r"[^\w.-]+", "_", name.rsplit("/", 1)[-1])[:60]
-    return home / "rejects" / f"{readable}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:8]}.jsonl"
+    return home_folder() / "rejects" / f"{readable}-{hashlib.sha256(os.fsencode(name)).hexdigest()[:8]}.jsonl"

@@ -76,6 +76,12 @@ def test_unclear_columns_are_refused_until_they_are_named(tmp_path):
         read(words, columns="head,tail")
 
 
+@pytest.mark.parametrize("text", ["entity,isa,thing\ncell,isa,entity\n", "a,b\nstart,end\n", "u,v\nv,w\n"])
+def test_data_that_has_the_words_of_a_header_is_kept(tmp_path, text):
+    table, _ = read(saved(tmp_path, "a.csv", text))
+    assert table["subject"].to_list() == [line.split(",")[0] for line in text.split()]
+
+
 def test_keys_may_begin_with_a_quote_or_a_comment_mark(tmp_path):
     rows = [("#tag", "p", '"Weird Al'), ("%2768", "p", "b"), ('"Heroes" live', "p", '12"')]
     assert triples(read(saved(tmp_path, "a.tsv", "\n".join(map("\t".join, rows))))[0]) == sorted(rows)

@@ -190,7 +190,7 @@ def _stand_ins(line: str, row: int, column: int) -> Iterator[_Edit]:
         ends = [0]
     own_ending = line[len(line.rstrip(" \t\r;,.[]()}")) :]
     endings = dict.fromkeys([own_ending.strip(), *_ENDINGS])
-    for end, filling, ending in product(dict.fromkeys([*ends[:-4:-1], *ends[2::-1]]), _FILLINGS, endings):
+    for end, ending, filling in product(dict.fromkeys([*ends[:-4:-1], *ends[2::-1]]), endings, _FILLINGS):
         # After any other word, a semicolon would complete a triple of the bad line.
         if filling[0] != ";" or line[:end].endswith(("]", ")")):
             yield _Edit(row, f"{line[:end]} {filling} {ending}")

@@ -142,7 +142,7 @@ def _title_rows(numbered: list[tuple[int, Row]], width: int, name: str) -> int:
     known = [
         place for place, row in enumerate(rows) if filled[place] >= max(2, width - 1) and is_known_header(row)
     ]
-    if known and known[0] <= full + 1 and (known[0] <= full or end_columns(rows[known[0]])):
+    if known and known[0] <= full:
         return known[0]
     below = [_padded(row, width) for _, row in numbered[full + 1 :]]
     if all(count <= max(1, width / 2) for count in filled[:full]) and is_header(

@@ -87,10 +87,11 @@ def is_header(row: Sequence[str | None], below: Sequence[Sequence[str | None]]) 
     everything = {cell for column in columns for cell in column}
     recurring = [cell for cell, _ in filled if cell in everything]
     # Keys as short as u, v, s and o may well be data.
-    if is_known_header(row) and not any(len(cell) == 1 for cell in recurring):
-        return True
+    is_known = is_known_header(row) and not any(len(cell) == 1 for cell in recurring)
     if any(cell in column for cell, column in filled):
-        return False
+        return is_known and end_columns(row) is not None
+    if is_known:
+        return True
     coded = [(cell, column) for cell, column in filled if sum(map(_is_code, column)) > 0.9 * len(column)]
     if coded and all(row[1:]) and _stands_out(*coded[0]):
         return True

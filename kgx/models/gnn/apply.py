@@ -10,13 +10,14 @@ from kgx.models.saving import load_model
 
 
 @with_options
-def apply(graph: Graph, folder: Path) -> Values:
+def apply(graph: Graph, folder: Path, *, vectors: bool = False) -> Values:
     """Predict with a saved graph neural network, for new nodes or another graph.
 
     Nodes that are new since training come first. A model that had no target gives vectors.
 
     Args:
         folder: A model that `kgx train --save` wrote.
+        vectors: Give the nodes' vectors, not the predictions.
     """
     model = load_model(folder)
     if not hasattr(model, "apply"):
@@ -24,5 +25,5 @@ def apply(graph: Graph, folder: Path) -> Values:
             f"{folder} holds a {model.run.name} model, which knows only the nodes that it was trained on. "
             "Train it again, or train one that computes from features, such as graphsage."
         )
-    result: Values = model.apply(graph)
+    result: Values = model.apply(graph, vectors=vectors)
     return result

@@ -85,8 +85,8 @@ class NetworkModel(StoredModel):
         super().__init__(embeddings, predictions, summary, charts)
         self.predictor = predictor
 
-    def apply(self, graph: Graph) -> Values:
-        """Predictions for a graph that has grown, or for another one; without a target, vectors.
+    def apply(self, graph: Graph, *, vectors: bool = False) -> Values:
+        """Predictions for a graph that has grown, or for another one; or the nodes' `vectors`.
 
         Relationships of types that training did not see pass no messages, unless the graph has no others.
         """
@@ -97,7 +97,8 @@ class NetworkModel(StoredModel):
         is_alike = set(graph.type_names) - unseen - set(hidden)
         seen = without_types(graph, [*hidden, *(unseen if is_alike else ())])
         predictor.read(seen)
-        result = self._result(graph, seen, predictor.network.vectors(graph.node_count))
+        matrix = predictor.network.vectors(graph.node_count)
+        result = predictor.embeddings(graph, matrix) if vectors else self._result(graph, seen, matrix)
         result.run = self.run
         return result
 

@@ -56,7 +56,7 @@ def pose(graph: Graph, target: Target, task: Task, features: Features, seed: int
     is_labels = holder is None and link is None
     label = target.target_label and graph.term_name(target.target_label, graph.label_names, "label")
     if task.task == "node" and not label and not is_labels:
-        label = _shared_label(graph, values.is_not_null().to_numpy())
+        label = shared_label(graph, values.is_not_null().to_numpy())
     seen = without_types(graph, [link] if link else [])
     examples = task.examples(seen, label)
     if is_labels and label:
@@ -104,7 +104,7 @@ def _without_leaks(graph: Graph, problem: Problem, features: Features, nodes: Ro
     )
 
 
-def _shared_label(graph: Graph, known: NDArray[np.bool_]) -> str | None:
+def shared_label(graph: Graph, known: NDArray[np.bool_]) -> str | None:
     """The rarest label that all known nodes have."""
     labels = columns.label_tokens(graph)
     counts = (

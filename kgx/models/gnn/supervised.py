@@ -27,7 +27,7 @@ from kgx.models.gnn.targets import Target
 from kgx.models.training import Schedule, choose_device, fit, learning_curve
 
 # A prior of fixed strength weighs less as examples grow in number.
-_DECAY_PER_EXAMPLE = 0.7
+_DECAY_PER_EXAMPLE, _MOST_DECAY = 0.7, 0.004
 MOST_VALIDATED = 5_000
 # An epoch sees a sample of so many batches at most, so that a large run is checked in time.
 MOST_STEPS = 50
@@ -129,7 +129,9 @@ def check_score(summary: dict[str, Any], least: float | None) -> None:
             f"The test {measure} is {score:.3f}, below --min-score {least:g}, so nothing was written. {baseline}"
         )
     if score <= summary["baseline"][measure]:
-        progress.warn(f"The model has learned nothing of use: its test {measure} is {score:.3f}. {baseline}")
+        progress.warn(
+            f"The model does no better than the baseline: its test {measure} is {score:.3f}. {baseline}"
+        )
 
 
 class _Trainer:
@@ -138,7 +140,7 @@ class _Trainer:
         self._network, self._head = predictor.network, predictor.head
         self._problem, self._outcome, self._learning = problem, outcome, learning
         decay = (
-            _DECAY_PER_EXAMPLE / len(problem.part(TRAIN))
+            min(_DECAY_PER_EXAMPLE / len(problem.part(TRAIN)), _MOST_DECAY)
             if learning.weight_decay is None
             else learning.weight_decay
         )

@@ -11,7 +11,13 @@ from kgx.models.saving import load_model
 
 
 @with_options
-def recommend(folder: Path, *, users: Annotated[Sequence[str], Flag("--user")] = (), k: Count = 10) -> Pairs:
+def recommend(
+    folder: Path,
+    *,
+    users: Annotated[Sequence[str], Flag("--user")] = (),
+    items: Annotated[Sequence[str], Flag("--item")] = (),
+    k: Count = 10,
+) -> Pairs:
     """Recommend items that a user has not had, each with the user's own items that weighed most.
 
     A user without a history gets the most popular items, marked `popular`.
@@ -19,7 +25,8 @@ def recommend(folder: Path, *, users: Annotated[Sequence[str], Flag("--user")] =
     Args:
         folder: A recommender that `kgx train --save` wrote.
         users: A user's key or name. The default is all users.
-        k: Items for each user.
+        items: List the items most like this one instead.
+        k: Items in each list.
     """
     model = load_model(folder)
     if not hasattr(model, "recommend"):
@@ -27,5 +34,5 @@ def recommend(folder: Path, *, users: Annotated[Sequence[str], Flag("--user")] =
             f"{folder} holds a {model.run.name} model, which is no recommender. Train one, such as als, "
             "or recommend by its vectors with `kgx train nearest-items --vectors`."
         )
-    pairs: Pairs = model.recommend(users=users, k=k)
+    pairs: Pairs = model.recommend(users=users, items=items, k=k)
     return pairs

@@ -27,6 +27,8 @@ Returned = TypeVar("Returned")
 LEASE_SECONDS = 30.0
 LANES = 8
 _POLL_SECONDS = 0.25
+# The tokens that this process holds or is about to.
+_TOKENS: set[str] = set()
 
 
 class LeaseLostError(KgxError):
@@ -83,6 +85,7 @@ class Lease:
     def acquire(self) -> None:
         """Wait until nobody else holds the lease, and take it."""
         ensure_unique(self.db, "KgxLease", "key")
+        _TOKENS.add(self._token)
         announced = False
         while True:
             holders = self.db.execute(
@@ -97,7 +100,8 @@ class Lease:
             token, host, pid, expired = holders[0]
             if token == self._token:
                 return
-            if expired or (host == _host() and not psutil.pid_exists(pid)):
+            is_alive = token in _TOKENS if pid == os.getpid() else psutil.pid_exists(pid)
+            if expired or (host == _host() and not is_alive):
                 self._delete(token)
                 continue
             if not announced:
@@ -140,6 +144,10 @@ class Lease:
     def release(self) -> None:
         self._delete(self._token)
 
+    def abandon(self) -> None:
+        """Let this process take the lease again at once, should it not have been released."""
+        _TOKENS.discard(self._token)
+
     def _delete(self, token: str) -> None:
         self.db.execute(
             "MATCH (lane:KgxLease {token: $token}) WITH lane ORDER BY lane.key DELETE lane", token=token
@@ -169,7 +177,9 @@ def lease(db: Connection, name: str, seconds: float = LEASE_SECONDS) -> Iterator
         raise
     finally:
         finished.set()
-        if not server_is_lost:
+        held.abandon()
+        # A stopped server is not started just for this.
+        if not server_is_lost and (db.server is None or db.server.process):
             with suppress(DatabaseError):
                 held.release()
 

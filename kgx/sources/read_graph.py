@@ -128,8 +128,13 @@ class _Contents:
         self._links = links = numbered.group_by(pl.exclude("split")).min()
         if links["position"].null_count() < len(links):
             self._links = links = links.sort("position")
+        nodes = pl.DataFrame({"key": uris(keys), "title": self._titles(), "labels": self._labels()})
+        # The graph keeps this object, for what it reads on demand.
+        self.statements = self.statements.filter(
+            IS_LITERAL | pl.col("subject").is_in(self.reifications["subject"].implode())
+        )
         return Graph.build(
-            pl.DataFrame({"key": uris(keys), "title": self._titles(), "labels": self._labels()}),
+            nodes,
             links["source"].to_numpy(),
             links["target"].to_numpy(),
             links["type"].to_numpy(),

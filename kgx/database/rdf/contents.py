@@ -1,8 +1,8 @@
 """What a database holds, as batches of triples. It need not have been loaded by kgx."""
 
 import hashlib
-import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -20,16 +20,17 @@ from kgx.database.rdf.origins import read_origins
 from kgx.database.rdf.spool import NO_ORIGIN
 from kgx.database.rdf.stored import Stored, properties_of
 from kgx.sources.mapping.keys import BLANK, TRIPLE_END, TRIPLE_START
-from kgx.sources.mapping.statements import IS_CLASS, IS_LINK, ITEM, REIFIES, TYPE
+from kgx.sources.mapping.statements import IS_CLASS, IS_LINK, ITEM, LITERAL, REIFIES, TYPE
 from kgx.sources.triples import RDFS, TRIPLE_SCHEMA, TRIPLE_TERM
 
-_LINKS = {
+_LINKS: dict[str, Any] = {
     "row": pl.Int64,
     "name": pl.String,
     "position": pl.Int64,
     "object": pl.String,
     "origin": pl.List(pl.Int64),
 }
+_N10S_BLANK = "bnode://"
 # What most keys look like. The others are checked one by one.
 _SURELY_VALID = (
     r"(?-u)^(https?://[\w.-]+/([\w.~!$&'()*+,;=:@/?-]|%[0-9A-Fa-f]{2})*(#[\w.~/-]*)?|_:[A-Za-z][\w-]*)$"
@@ -73,7 +74,7 @@ class Contents:
                 self._note_edited_annotations(ids)
         with task("Exporting", len(ranges)) as progress:
             for ids in ranges:
-                yield self._triples(self._statements(ids))
+                yield self.triples(self._statements(ids))
                 progress.advance()
 
     def _fetch(self, query: str, **parameters: Any) -> list[Any]:
@@ -149,7 +150,8 @@ class Contents:
             object=pl.coalesce(objects, "object", term),
         )
 
-    def _triples(self, statements: pl.DataFrame) -> pl.DataFrame:
+    def triples(self, statements: pl.DataFrame) -> pl.DataFrame:
+        """Statements, with names and origins as they are stored, as a sorted batch of distinct triples."""
         object_ = pl.col("object")
         is_triple = IS_LINK & object_.str.starts_with(TRIPLE_START)
         graphs = statements["origin"].replace_strict(self._graphs, default=None, return_dtype=pl.String)
@@ -160,8 +162,12 @@ class Contents:
             .then(object_.str.strip_prefix(TRIPLE_START).str.strip_suffix(TRIPLE_END))
             .otherwise(object_),
         )
-        first = ["graph", "subject", pl.col("predicate") != TYPE, "predicate", "object"]
-        return triples.select(TRIPLE_SCHEMA.names()).unique().sort(*first, "datatype", "language")
+        is_other = pl.col("predicate") != TYPE
+        return (
+            triples.select(TRIPLE_SCHEMA.names())
+            .unique()
+            .sort("graph", "subject", is_other, "predicate", *LITERAL)
+        )
 
     def _term(self, name: str) -> str:
         prefix, separator, local = name.partition("__")
@@ -186,12 +192,14 @@ class Contents:
                 else f"{quote(label, '')}/{quote(values, '')}"
             )
             return self._base + path
-        if re.match(f"{BLANK}|bnode://", key):
+        with suppress(ValueError):
+            if key.startswith(BLANK):
+                return str(ox.BlankNode(key.removeprefix(BLANK)))
+            if not key.startswith(_N10S_BLANK):
+                return ox.NamedNode(key).value
+        if key.startswith((BLANK, _N10S_BLANK)):
             return f"{BLANK}b{hashlib.sha256(key.encode()).hexdigest()[:32]}_"
-        try:
-            return ox.NamedNode(key).value
-        except ValueError:
-            return self._base + quote(key)
+        return self._base + quote(key)
 
 
 def written_resource(resource: pl.Expr) -> pl.Expr:

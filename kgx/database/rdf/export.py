@@ -92,7 +92,7 @@ def export(
     file = Path(file).expanduser()
     chosen = _format(file, format)
     check_writable(file)
-    contents = _contents(db, base, results, link_properties)
+    contents = open_contents(db, base, results, link_properties)
     written = _Digest()
     batches = (written.add(_checked(batch, chosen)) for batch in contents.batches())
     with replacing(file) as new:
@@ -118,7 +118,7 @@ def to_rdflib(
         return rdflib.BNode(key[2:]) if key.startswith("_:") else rdflib.URIRef(key)
 
     dataset, has_named_graphs = rdflib.Dataset(), False
-    for batch in _contents(db, base, results, link_properties).batches():
+    for batch in open_contents(db, base, results, link_properties).batches():
         for subject, predicate, value, datatype, language, graph in _checked(batch, "rdflib").iter_rows():
             if datatype is None:
                 value = resource(value)
@@ -131,7 +131,7 @@ def to_rdflib(
     return dataset if has_named_graphs else dataset.default_graph
 
 
-def _contents(db: Connection, base: str, results: bool, link_properties: bool) -> Contents:
+def open_contents(db: Connection, base: str, results: bool, link_properties: bool) -> Contents:
     try:
         ox.NamedNode(base + "name")
     except ValueError:
@@ -177,7 +177,7 @@ def _checked(batch: pl.DataFrame, format: str) -> pl.DataFrame:
     return batch
 
 
-def _lines(batch: pl.DataFrame) -> bytes:
+def quad_text(batch: pl.DataFrame) -> bytes:
     """A batch as N-Quads."""
     object_, datatype = pl.col("object"), pl.col("datatype")
     suffix = pl.coalesce(
@@ -200,21 +200,22 @@ def _lines(batch: pl.DataFrame) -> bytes:
 def _write(batches: Iterator[pl.DataFrame], stream: IO[bytes], format: str, iris: Iterable[str]) -> None:
     if format in ("nt", "nq"):
         for batch in batches:
-            stream.write(_lines(batch))
+            stream.write(quad_text(batch))
         return
     used = (XSD, *iris)
     prefixes = {
         prefix: space for space, prefix in PREFIXES.items() if any(iri.startswith(space) for iri in used)
     }
-    quads = (quad for batch in batches for quad in ox.parse(_lines(batch), ox.RdfFormat.N_QUADS))
+    quads = (quad for batch in batches for quad in ox.parse(quad_text(batch), ox.RdfFormat.N_QUADS))
+    output: Any = _EscapingReturns(stream) if format == "rdf" else stream
     try:
         ox.serialize(
             quads,
-            _EscapingReturns(stream) if format == "rdf" else stream,
+            output,
             _FORMATS[format],
             prefixes=None if format == "jsonld" else prefixes,
         )
-    except OSError as error:
+    except (OSError, SyntaxError, MemoryError) as error:
         raise KgxError(f"Cannot write {_FORMATS[format].name}: {error}.") from error
 
 

@@ -26,18 +26,16 @@ ITEM_POSITION = f"CASE WHEN type(r) = '{ITEM_TYPE}' THEN toIntegerOrNull(r.{POSI
 LINK_PROPERTIES = f"[pair IN {properties_of('r')} WHERE pair[0] <> '{POSITION}' OR type(r) <> '{ITEM_TYPE}']"
 
 _BATCH_LINKS = 25_000
-_STORED = pl.Schema(
-    {
-        "id": pl.Int64,
-        "owner": pl.Int64,
-        "link": pl.String,
-        "link_position": pl.Int64,
-        "target": pl.Int64,
-        "origins": pl.List(pl.Int64),
-        "has_properties": pl.Boolean,
-        "blank": pl.Boolean,
-    }
-)
+_STORED: dict[str, Any] = {
+    "id": pl.Int64,
+    "owner": pl.Int64,
+    "link": pl.String,
+    "link_position": pl.Int64,
+    "target": pl.Int64,
+    "origins": pl.List(pl.Int64),
+    "has_properties": pl.Boolean,
+    "blank": pl.Boolean,
+}
 
 _CREATE = """
 UNWIND range(0, size($sources) - 1) AS i

@@ -126,7 +126,11 @@ def _moment_text(value: Any) -> str:
 
 
 def _duration_literal(value: time.Duration) -> tuple[str, str]:
-    parts = [value.months, value.days, Decimal(value.seconds * _BILLION + value.nanoseconds) / _BILLION]
+    parts = [
+        Decimal(value.months),
+        Decimal(value.days),
+        Decimal(value.seconds * _BILLION + value.nanoseconds) / _BILLION,
+    ]
     if min(parts) < 0 < max(parts):
         # XSD has one sign for the whole duration.
         return value.iso_format(), f"{XSD}string"

@@ -84,7 +84,8 @@ def merge_nodes(
         first, last = terms["owner"].search_sorted(pl.Series([start, stop]))
         incoming = terms[first:last].with_columns(pl.col("owner") - start)
         ids, uris = batch["id"].to_list(), batch["uri"].to_list()
-        stored = Stored(*change.db.fetch(_READ, ids=ids, hidden=hidden)[0], change.name_map)
+        properties, labels = change.db.fetch(_READ, ids=ids, hidden=hidden)[0]
+        stored = Stored(properties, labels, change.name_map)
         merge = Merge(stored, incoming, change.replaced, change)
         for figure, rows in (
             ("added", merge.added),

@@ -96,12 +96,12 @@ class Plan:
     def _add(self, source: Spooled, old: list[Origin]) -> dict[int, int]:
         """Plan one source, and return the stored number for each of the spool's numbers for its origins."""
         digest = f"{source.digest:016x}"
+        by_graph = {each.graph: each for each in old}
+        is_whole = all(each.finished and each.triples == self.stored[each.id] for each in old)
         if any(each.digest != digest for each in old):
             self.changed[source.name] = old
-        elif old and all(each.finished and each.triples == self.stored[each.id] for each in old):
-            if source.graphs.keys() <= {each.graph for each in old}:
-                return {}
-        by_graph = {each.graph: each for each in old}
+        elif old and is_whole and source.graphs.keys() <= by_graph.keys():
+            return {}
         # Even an empty source leaves a record.
         graphs = list(source.graphs) or [None]
         for graph in graphs:

@@ -18,7 +18,11 @@ from kgx.sources.mapping.names import ALL
 _IS_DATA = "none(label IN labels(n) WHERE label STARTS WITH 'Kgx')"
 _NODES = f"{IN_RANGE} AND {_IS_DATA}"
 _LINKS = f"{_NODES} MATCH (n)-[r]->(b) WHERE NOT b:KgxTriple AND NOT b:KgxReifier"
-_VALUE_TYPES = "UNWIND keys({0}) AS name WITH name, {0} WHERE NOT name STARTS WITH 'kgx_' RETURN name, valueType({0}[name]), count(*)"
+_VALUE_TYPES = """
+UNWIND keys({0}) AS name
+WITH name, {0} WHERE NOT name STARTS WITH 'kgx_'
+RETURN name, valueType({0}[name]), count(*)
+"""
 _COLUMNS = {"kind": pl.String, "name": pl.String, "count": pl.Int64, "values": pl.String, "iri": pl.String}
 
 

@@ -47,12 +47,12 @@ class Stored:
 
     def __init__(
         self,
-        properties: Sequence[Sequence[Sequence[Any]]],
+        properties: Sequence[Sequence[tuple[str, Any]]],
         labels: Sequence[Sequence[str]] | None,
         name_map: NameMap,
     ) -> None:
         self._names = name_map.iris
-        everything = [dict(pairs) for pairs in properties]  # type: ignore[arg-type]
+        everything = [dict(pairs) for pairs in properties]
         self.texts = pl.Series([each.get(TERMS) for each in everything], dtype=pl.String)
         self.properties: list[dict[str, Any]] = [
             {key: value for key, value in each.items() if not key.startswith("kgx_")} for each in everything

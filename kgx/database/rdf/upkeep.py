@@ -35,10 +35,18 @@ _SWEEP = f"""
 DETACH DELETE n
 RETURN count(*)
 """
-_FILL = """
-WITH {0}, [name IN $names WHERE {0}[name] IS NOT NULL AND {0}[name + $all] IS NULL] AS names
-UNWIND names AS name
-SET {0}[name + $all] = [] + {0}[name]
+_FILL_NODES = f"""
+{IN_RANGE} AND n:Resource AND NOT n:KgxTriple
+UNWIND [name IN $names WHERE n[name] IS NOT NULL AND n[name + '{ALL}'] IS NULL] AS name
+SET n[name + '{ALL}'] = [] + n[name]
+"""
+# The number of an rdf:_n link is no annotation, and has no term.
+_FILL_LINKS = f"""
+{IN_RANGE} AND n:Resource
+MATCH (n)-[r]->() WHERE r.kgx_terms IS NOT NULL
+WITH r, [name IN $names WHERE r.kgx_terms CONTAINS ' ' + name] AS names
+UNWIND [name IN names WHERE r[name] IS NOT NULL AND r[name + '{ALL}'] IS NULL] AS name
+SET r[name + '{ALL}'] = [] + r[name]
 """
 _SET_ASIDE = """
 MATCH (n:Resource) WHERE n.uri STARTS WITH $prefix
@@ -92,10 +100,6 @@ def fill_lists(change: Change, names: set[str]) -> None:
     if not names:
         return
     assert change.lease
-    resources = f"{IN_RANGE} AND n:Resource AND NOT n:KgxTriple"
-    change.write_all_nodes(f"{resources} {_FILL.format('n')}", names=sorted(names), all=ALL)
-    links = f"{resources} MATCH (n)-[r]->() WHERE r.kgx_terms IS NOT NULL"
-    # An rdf:_n link's own number has no terms, and is no annotation.
-    own = _FILL.format("r").replace(" WHERE ", " WHERE r.kgx_terms CONTAINS ' ' + name AND ", 1)
-    change.write_all_nodes(f"{links} {own}", names=sorted(names), all=ALL)
+    for query in (_FILL_NODES, _FILL_LINKS):
+        change.write_all_nodes(query, names=sorted(names))
     change_name_map(change.db, lambda stored: stored.unlisted.difference_update(names), change.lease.check)

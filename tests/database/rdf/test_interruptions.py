@@ -112,7 +112,8 @@ def test_a_reload_or_delete_can_be_interrupted_at_any_write(db, tmp_path, monkey
                 command()
             except KeyboardInterrupt:
                 continue
-            return allowed
+            break
+        return allowed
 
     file = write(tmp_path, "a.ttl", new)
     assert persist(lambda: load(db, file, max_removed=1)) > 3

@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from hypothesis import given, settings
-from hypothesis import HealthCheck, strategies as st
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from kgx.database.rdf.delete import delete
 from kgx.database.rdf.load import load

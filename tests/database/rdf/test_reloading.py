@@ -93,7 +93,8 @@ def test_edits_win_in_export_and_over_loads_and_deletes(db, tmp_path):
         "a",
         "SET n.title = 'Alien', n.year = 1979, n.genre_all = ['Horror', 'SF'], n:Classic REMOVE n.rumour, n:Draft",
     )
-    edited = ':a a :Classic ; :title "Alien"@en, "Obcy, the Polish title"@pl ; :year "1979"^^xsd:gYear ; :genre "Horror", "SF" .'
+    edited = """:a a :Classic ; :title "Alien"@en, "Obcy, the Polish title"@pl ;
+        :year "1979"^^xsd:gYear ; :genre "Horror", "SF" ."""
     assert exported(db, tmp_path) == stated(edited + ":a a :Film ; :length 117 .")
 
     write(tmp_path, "a.ttl", text.replace("117", "116").replace("1978", "1977"))

@@ -6,11 +6,13 @@ Each side has its graph already built. kgx's time includes making its result.
 import warnings
 
 import numpy as np
+import polars as pl
 
 import kgx
 from benchmarks.graphs import read_pairs
-from benchmarks.harness import Comparison, benchmark, timed
+from benchmarks.harness import DATA, Comparison, Figure, benchmark, timed
 from kgx.algorithms.views import sampled_rows, seeded_igraph
+from kgx.core.options import options_of
 from kgx.core.parallel import thread_count
 
 SOURCES = 200
@@ -142,3 +144,21 @@ def _race(name, graph, options, peer, quality):
         theirs, found = timed(seeded_peer, repeat=repeat)
     ours, result = timed(lambda: kgx.ALGORITHMS[name](graph, **options), repeat=repeat, warm=True)
     return Comparison(name, "igraph", ours, theirs, WITHIN_A_TENTH, quality(result, found))
+
+
+@benchmark
+def communities():
+    """With k, a method is given the number of known groups."""
+    email = read_pairs("email-eu-core", simple=True)
+    # In this file a node's number is its row.
+    rows, departments = np.loadtxt(DATA / "email-eu-core/email-Eu-core-department-labels.txt.gz", np.int64).T
+    known = pl.DataFrame({"key": email.keys.gather(rows), "department": departments})
+    for name in (
+        "leiden", "louvain", "label-propagation", "multilevel", "normalised-cut", "ratio-cut", "kernel-k-means",
+        "kernighan-lin", "neo-k-means", "bigclam",
+    ):  # fmt: skip
+        function = kgx.ALGORITHMS[name]
+        found = function(email, **({"k": 42} if "k" in options_of(function) else {}))
+        scores = kgx.community_quality(email, communities=found, known=known).summary
+        names = ("communities", "modularity", "normalised_cut", "nmi", "f1")
+        yield Figure(f"{name} on email-eu-core", ", ".join(f"{each} {scores[each]:.3g}" for each in names))

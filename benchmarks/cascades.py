@@ -10,7 +10,7 @@ import numpy as np
 
 import kgx
 from benchmarks.graphs import read_pairs
-from benchmarks.harness import Comparison, benchmark, timed
+from benchmarks.harness import Comparison, Figure, benchmark, timed
 
 SEEDS = 50
 CELF_RUNS = 1000
@@ -109,3 +109,15 @@ def influence():
     graph = read_pairs("nethept")
     for probability in (None, 0.1):
         yield _influence_race(graph, probability)
+
+
+@benchmark
+def seed_quality():
+    graph = read_pairs("nethept")
+    for method in ("sampling", "spread", "pagerank", "degree"):
+        spreads = [
+            kgx.influence(graph, k=SEEDS, method=method, model=model, runs=10_000).summary["spread"]
+            for model in ("independent-cascade", "linear-threshold")
+        ]
+        value = f"independent cascade {spreads[0]:,.0f}, linear threshold {spreads[1]:,.0f}"
+        yield Figure(f"Spread of {SEEDS} seeds by {method}, nethept", value)

@@ -8,6 +8,7 @@ from kgx import Graph
 
 FILES = {
     "ca-grqc": ("ca-grqc/ca-GrQc.txt.gz", 0),
+    "email-eu-core": ("email-eu-core/email-Eu-core.txt.gz", 0),
     "nethept": ("nethept/NetHEPT.txt.gz", 1),
     "slashdot": ("slashdot/soc-Slashdot0902.txt.gz", 0),
 }

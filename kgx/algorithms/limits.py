@@ -4,6 +4,7 @@ from kgx.core.errors import KgxError, UsageError
 from kgx.core.progress import warn
 
 MINUTE, HOUR = 60, 3600
+UNITS = {"years": 8760 * HOUR, "days": 24 * HOUR, "hours": HOUR, "minutes": MINUTE}
 # The most numbers in a result or in a dense working table.
 MOST_CELLS = 200_000_000
 
@@ -11,9 +12,8 @@ MOST_CELLS = 200_000_000
 def check_time(job: str, seconds: float, remedy: str) -> None:
     """Refuse a job that would take hours, and announce one that takes minutes."""
     if seconds > HOUR:
-        hours = round(seconds / HOUR)
-        length = "an hour" if hours == 1 else f"{hours:,} hours" if hours < 100 else f"{hours // 24:,} days"
-        raise KgxError(f"{job} would take about {length} on this graph. {remedy}")
+        unit, length = next((unit, length) for unit, length in UNITS.items() if seconds >= 2 * length)
+        raise KgxError(f"{job} would take about {seconds / length:,.0f} {unit} on this graph. {remedy}")
     if seconds > 2 * MINUTE:
         warn(f"{job} will take about {seconds / MINUTE:.0f} minutes on this graph. {remedy}")
 

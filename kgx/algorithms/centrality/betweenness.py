@@ -4,7 +4,7 @@ import numpy as np
 
 from kgx.algorithms.compiled import kernel, prefetch
 from kgx.algorithms.paths.lengths import Sources, relationship_lengths, shortest_of_parallel
-from kgx.algorithms.views import Floats, Nodes, entry_rows, loopless, oriented, unsigned
+from kgx.algorithms.views import Floats, Nodes, entry_rows, igraph_of, loopless, oriented, unsigned
 from kgx.core.errors import KgxError
 from kgx.core.graph import Graph
 from kgx.core.parallel import map_threads, spans, thread_count
@@ -61,11 +61,10 @@ def _scores(graph: Graph, sources: Sources, *, of_nodes: bool) -> Floats:
 
 
 def _by_lengths(graph: Graph, rows: Nodes, lengths: Floats, of_nodes: bool) -> Floats:
-    import igraph
-
     chosen = shortest_of_parallel(graph, lengths)[0]
-    pairs = zip(graph.sources[chosen].tolist(), graph.targets[chosen].tolist(), strict=True)
-    network = igraph.Graph(graph.node_count, pairs, directed=graph.directed)
+    network = igraph_of(
+        graph.node_count, graph.sources[chosen], graph.targets[chosen], directed=graph.directed
+    )
     with task("Counting shortest paths"):
         measure = network.betweenness if of_nodes else network.edge_betweenness
         return np.array(measure(weights=lengths[chosen].tolist() or None, sources=rows.tolist()), float)

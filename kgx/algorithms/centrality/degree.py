@@ -25,5 +25,7 @@ def degree(graph: Graph, *, direction: Direction = "both") -> NodeValues:
         return NodeValues(graph, np.bincount(ends, graph.weights, graph.node_count))
     if graph.weights is None:
         return NodeValues(graph, graph.degrees)
-    leaving, arriving = (np.bincount(ends, graph.weights, graph.node_count) for ends in (graph.sources, graph.targets))
+    leaving, arriving = (
+        np.bincount(ends, graph.weights, graph.node_count) for ends in (graph.sources, graph.targets)
+    )
     return NodeValues(graph, leaving + arriving)

@@ -42,12 +42,15 @@ def community_quality(
     cuts = np.maximum(volumes - inner, 0)
     conductances = ratio(cuts, np.minimum(volumes, total - volumes))
 
-    shared = members.multiply(ratio(1, members.sum(axis=1), 0)[:, None]).tocsr()
+    shared, shared_inner = members, inner
+    if np.diff(members.indptr).max() > 1:
+        shared = members.multiply(ratio(1, members.sum(axis=1), 0)[:, None]).tocsr()
+        shared_inner = _inner_weights(adjacency, shared)
     expected = ratio(np.square(degrees @ shared).sum(), total)
     defined = conductances[~np.isnan(conductances)]
     summary: dict[str, Any] = {
         "communities": len(names),
-        "modularity": figure(ratio(_inner_weights(adjacency, shared).sum() - expected, total)),
+        "modularity": figure(ratio(shared_inner.sum() - expected, total)),
         "cut": float(cuts.sum() / 2),
         "ratio_cut": float((cuts / sizes).sum()),
         "normalised_cut": float(ratio(cuts, volumes, 0).sum()),

@@ -49,7 +49,7 @@ def stats(
     }
     figures, distributions = {}, []
     for name in makers if null_models else ["graph"]:
-        with task(f"Describing the {name.replace('_', ' ')}"):
+        with task(f"Measuring {name}"):
             each = makers[name]()
             figures[name] = _figures(each, samples, seed)
             distributions.append(_degree_distribution(each).with_columns(graph=pl.lit(name)))

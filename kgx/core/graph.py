@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib import import_module
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kgx.core.names import NameIndex, display_names, term_name
+from kgx.core.parallel import spans
 from kgx.core.properties import Properties
 from kgx.core.selection import Selection
 
@@ -300,11 +302,7 @@ class Graph:
     @cached_property
     def igraph(self) -> "igraph.Graph":
         """The same nodes and relationships in the same order, without attributes. Do not change it."""
-        import igraph
-
-        # igraph reads pairs from lists ten times sooner than from an array.
-        pairs = zip(self.sources.tolist(), self.targets.tolist(), strict=True)
-        return igraph.Graph(self.node_count, pairs, directed=self.directed)
+        return igraph_of(self.node_count, self.sources, self.targets, directed=self.directed)
 
     def to_igraph(self) -> Any:
         """A copy with keys, labels, types and properties as attributes."""
@@ -355,6 +353,18 @@ def _convert() -> Any:
 def _key_order(keys: pl.Series, likely: NDArray[np.integer] | None) -> NDArray[np.integer]:
     likely = np.arange(len(keys)) if likely is None else likely
     return likely if keys.gather(likely).is_sorted() else keys.cast(pl.Binary).arg_sort().to_numpy()
+
+
+def igraph_of(
+    node_count: int, sources: NDArray[np.integer], targets: NDArray[np.integer], *, directed: bool
+) -> "igraph.Graph":
+    import igraph
+
+    # igraph reads lists much sooner than arrays. A piece at a time, they take little memory.
+    pieces = (
+        zip(sources[a:b].tolist(), targets[a:b].tolist(), strict=True) for a, b in spans(len(sources), 2**14)
+    )
+    return igraph.Graph(node_count, chain.from_iterable(pieces), directed=directed)
 
 
 def positions(values: pl.Series, among: pl.Series) -> Indices:

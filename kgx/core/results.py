@@ -213,7 +213,13 @@ class RelationshipValues(Values):
 
 
 class Pairs(Values):
-    """Values for pairs of nodes, which are written back as derived relationships from head to tail."""
+    """Values for pairs of nodes, which are written back as derived relationships from head to tail.
+
+    Attributes:
+        only_heads: Whether only some heads were asked about, so that writing must leave the others' pairs alone.
+    """
+
+    only_heads = False
 
     def __init__(
         self,

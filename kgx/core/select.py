@@ -53,6 +53,13 @@ def refine(graph: Graph, selection: Selection) -> Graph:
     return replace(graph, directed=graph.directed and not selection.undirected, selection=selection)
 
 
+def with_class_links(graph: Graph) -> Graph:
+    """The graph as if it had been selected with `class_links`."""
+    return replace(
+        _with_links(graph, _class_links(graph)), selection=replace(graph.selection, class_links=True)
+    )
+
+
 def keys_from(values: pl.Series, labels: pl.Series) -> pl.Series:
     """A property's values as keys. If they repeat across labels, each key is `Label:value`."""
     if values.dtype.is_nested() or values.null_count():

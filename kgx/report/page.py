@@ -32,6 +32,7 @@ class Part:
     table: pl.DataFrame | None = None
     chart: Chart | None = None
     points: pl.DataFrame | None = None
+    wide: bool = False
 
 
 @dataclass(frozen=True)

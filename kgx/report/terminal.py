@@ -27,18 +27,29 @@ def show(result: Result, top: int | None = None) -> None:
         for heading, body in result.sections.items():
             if heading:
                 console.print(f"\n{printable(heading)}", style="bold")
-            console.print(
-                printable(body) if isinstance(body, str) else _table(body), soft_wrap=isinstance(body, str)
-            )
+            if isinstance(body, str):
+                console.print(printable(body), soft_wrap=True)
+            else:
+                # A view of the result's own table is cut short, as that would be.
+                _print_rows(
+                    console,
+                    body[: top or (SHOWN_ROWS if len(body) == len(result.table) else None)],
+                    len(body),
+                )
         return
     for line in _figures(result.summary):
         console.print(printable(line), soft_wrap=True)
     table, total = _shown_rows(result, top)
     if table.width:
-        console.print(*[""] * bool(result.summary), _table(table), sep="\n")
-    if total > len(table):
+        console.line(bool(result.summary))
+        _print_rows(console, table, total)
+
+
+def _print_rows(console: Console, rows: pl.DataFrame, total: int) -> None:
+    console.print(_table(rows))
+    if total > len(rows):
         console.print(
-            f"{len(table):,} of {total:,} rows. Use --top N for more, or --out FILE for all.", style="dim"
+            f"{len(rows):,} of {total:,} rows. Use --top N for more, or --out FILE for all.", style="dim"
         )
 
 
@@ -84,7 +95,9 @@ def _table(frame: pl.DataFrame) -> Table:
 
 def cell_text(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.1f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+        if 1e-7 < abs(value) < 1e-4:
+            return f"{value:.8f}"
+        return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
     if isinstance(value, list | tuple):
         more = [f"... ({len(value):,})"] * (len(value) > _SHOWN_ITEMS)
         items = [*map(cell_text, value[:_SHOWN_ITEMS]), *more]

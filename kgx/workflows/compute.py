@@ -17,6 +17,7 @@ class Writing:
 
     Attributes:
         write: Store the result in Neo4j as this property, or pairs as this relationship type.
+        write_vectors: Also store a model's vectors, as this property, where --write stores its predictions.
         replace: Overwrite a property that kgx did not write.
         fresh: Start afresh, not from the communities that the property holds.
         index: Create the range or vector index that fits.
@@ -24,6 +25,7 @@ class Writing:
     """
 
     write: str | None = None
+    write_vectors: str | None = None
     replace: bool = False
     fresh: bool = False
     index: bool = True

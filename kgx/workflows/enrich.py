@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.files import home_folder
-from kgx.core.graph import Graph
+from kgx.core.graph import STORAGE_LABELS, Graph
 from kgx.core.options import (
     DEFAULT_SEED,
     Count,
@@ -21,6 +21,7 @@ from kgx.core.options import (
 )
 from kgx.core.registry import ALGORITHMS, MODELS
 from kgx.core.results import Result, Summary
+from kgx.core.select import with_class_links
 from kgx.core.selection import Selection
 from kgx.database.connection import Connection
 from kgx.database.projection.project import project
@@ -169,4 +170,12 @@ def _compute(db: Connection, graph: Graph, name: str, step: _Step, *, fresh: boo
         # In a film graph, directed PageRank would tie every film at the minimum.
         return step.function(graph.undirected, **step.options, **earlier)
     earlier = {"update": name} if update and name in graph.node_properties else {}
+    classes = set(graph.label_names) - set(STORAGE_LABELS)
+    # Without their classes, half of a band's nearest neighbours in a sparse graph are no bands.
+    if (
+        step.function.__module__.startswith("kgx.models.kge")
+        and len(classes) > 1
+        and not graph.selection.class_links
+    ):
+        graph = with_class_links(graph)
     return step.function(graph, **step.options, **earlier)

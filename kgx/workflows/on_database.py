@@ -100,14 +100,25 @@ def _compute(
 
 def written_back(db: Connection, compute: Callable[[], Result], writing: Writing) -> Result:
     """Compute a result and write it as asked. A name that cannot be written is refused before the work."""
-    if writing.write is None:
-        if writing != Writing():
-            raise UsageError("The options for writing back need --write PROPERTY.")
-        return compute()
-    check_name(db, writing.write, replace=writing.replace)
+    names = {
+        option: name
+        for option in ("write", "write_vectors")
+        if (name := getattr(writing, option)) is not None
+    }
+    if not names and writing != Writing():
+        raise UsageError("The options for writing back need --write PROPERTY.")
+    if len(set(names.values())) < len(names):
+        raise UsageError("--write and --write-vectors need different names.")
+    for name in names.values():
+        check_name(db, name, replace=writing.replace)
     result = compute()
+    parts = {"write": result, "write_vectors": getattr(result, "embeddings", None)}
+    if "write_vectors" in names and parts["write_vectors"] is None:
+        raise UsageError("--write-vectors is for models, and this result has no vectors.")
     settings = {name: getattr(writing, name) for name in ("replace", "index", "index_types", "dry_run")}
-    result.summary["write"] = write(db, result, writing.write, **settings).summary
+    result.summary |= {
+        option: write(db, parts[option], name, **settings).summary for option, name in names.items()
+    }
     return result
 
 

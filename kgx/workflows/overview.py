@@ -64,12 +64,12 @@ def top_of_each_kind(graph: Graph, columns: Mapping[str, Column]) -> pl.DataFram
 
 
 def _score_line(name: str, model: Model) -> str:
-    scores = [
-        f"{metric} {model.metrics[metric]:.3f}" for metric in ("mrr", "hits_at_10") if metric in model.metrics
-    ]
-    baseline = (model.summary.get("baseline") or {}).get("mrr")
-    beside = "" if baseline is None else f" (guessing by frequency: mrr {baseline:.3f})"
-    return f"{name}: {model.run.name}" + f", on held-out triples {', '.join(scores)}{beside}" * bool(scores)
+    if not model.metrics:
+        return f"{name}: {model.run.name}, without a held-out score"
+    metric, score = next(iter(model.metrics.items()))
+    baseline = (model.summary.get("baseline") or {}).get(metric)
+    beside = "" if baseline is None else f", against {baseline:.3f} for a trivial guess"
+    return f"{name}: {model.run.name}, held-out {metric} {score:.3f}{beside}"
 
 
 def _written(name: str) -> str:
@@ -93,8 +93,9 @@ def _examples(
         index = next((each for each in indexes if each.endswith(tuple(node["labels"]))), indexes[0])
         examples[f"The nodes nearest to {' '.join(top['name'][0].split())}"] = (
             f"{_match_one(db, node)}\n"
-            f"CALL db.index.vector.queryNodes({_literal(index)}, 10, start.{_written(embedding)})\n"
-            f"YIELD node AS n, score RETURN {name} AS name, score"
+            f"CALL db.index.vector.queryNodes({_literal(index)}, 100, start.{_written(embedding)})\n"
+            f"YIELD node AS n, score WHERE n <> start{f' AND n{label}' * bool(label)}\n"
+            f"RETURN {name} AS name, score ORDER BY score DESC LIMIT 10"
         )
     return examples
 

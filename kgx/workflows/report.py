@@ -153,7 +153,7 @@ def _scores(runs: Sequence[RunRecord]) -> list[Part]:
             table = pl.DataFrame(
                 rows, {"measure": pl.String, "model": pl.Float64, "baseline": pl.Float64}, orient="row"
             )
-            note = "On held-out data. The baseline guesses by frequency alone."
+            note = "On held-out data, beside a trivial guess."
             parts.append(Part(f"{run.algorithm}, written as {run.property}", note, table))
     return parts
 
@@ -182,15 +182,12 @@ def _quality(graph: Graph, described: Mapping[str, Sequence[Mapping[str, object]
     table = pl.DataFrame(
         rows, {"check": pl.String, "count": pl.Int64, "such as": pl.List(pl.String)}, orient="row"
     )
-    odd = breaches(graph)
-    note = (
-        f"{len(odd):,} break their relation's usual domain, range or cardinality. See `kgx curate suspects`."
-    )
-    listed = odd.head(_LISTED).select(
-        triple=pl.format("{} \N{EN DASH} {} \N{EN DASH} {}", "head_name", "relation", "tail_name"),
-        reason="reason",
-    )
-    return [Part("Checks", table=table), Part("Odd triples", note, listed)]
+    # The sorts take turns, since the worst of all are often alike.
+    odd = breaches(graph).filter(pl.int_range(pl.len()).over("breach") < _LISTED // 3)
+    odd = odd.sort(pl.int_range(pl.len()).over("breach"), maintain_order=True)
+    note = "They break their relation's usual domain, range or cardinality. `kgx curate suspects` lists more."
+    listed = odd.select(head="head_name", relation="relation", tail="tail_name", reason="reason")
+    return [Part("Checks", table=table), *[Part("Odd triples", note, listed, wide=True)] * bool(len(odd))]
 
 
 def _statistics(stats: Result) -> list[Part]:

@@ -12,6 +12,7 @@ from kgx.database.quoting import quote
 
 # The check of a node without a key is MARK, its element id, and its labels and properties, each after a MARK.
 MARK = "\x1e"
+NEOSEMANTICS_LABELS = ("_GraphConfig", "_NsPrefDef", "_MapDef", "_MapNs")
 _SIGNATURE = (
     "reduce(text = $mark + elementId(n), part IN labels(n) + [name IN keys(n) "
     "WHERE coalesce(name = $key, NOT name IN $written) "
@@ -79,6 +80,11 @@ def unique_properties(db: Connection) -> list[tuple[str, Sequence[str]]]:
 
 def is_own_label(label: str) -> bool:
     return label.startswith("Kgx")
+
+
+def is_data_label(label: str) -> bool:
+    """False for the records of kgx and of neosemantics."""
+    return not is_own_label(label) and label not in NEOSEMANTICS_LABELS
 
 
 def keys_from_checks(checks: pl.Series) -> pl.Series:

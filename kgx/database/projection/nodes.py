@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kgx.core.properties import Properties, taken
 from kgx.database.connection import Connection, OutOfMemoryError
-from kgx.database.projection.identity import Identity, is_own_label, keys_from_checks, title_expression
+from kgx.database.projection.identity import Identity, is_data_label, keys_from_checks, title_expression
 from kgx.database.projection.scan import Ids, as_ids, node_ids, rows_of, scan
 from kgx.database.results.records import read_runs, written_names
 from kgx.database.values import property_column
@@ -28,7 +28,7 @@ def read_nodes(
 
     def read(rows: list[neo4j.Record], _: int) -> tuple[list[list[str]], pl.DataFrame]:
         rows = [
-            row for row in rows if not any(is_own_label(each) or each in exclude_labels for each in row[0])
+            row for row in rows if all(is_data_label(each) and each not in exclude_labels for each in row[0])
         ]
         columns = [[value for row in rows for value in row[column]] for column in (1, 2, 3)]
         groups = np.repeat(np.arange(len(rows)), [len(row[1]) for row in rows])

@@ -18,6 +18,11 @@ def count_users_relationships(db: Connection, name: str) -> int:
     return int(db.fetch(f"MATCH ()-[r:{quote(name)}]->() WHERE r.kgx_derived IS NULL RETURN count(r)")[0][0])
 
 
+def count_derived(db: Connection, run: RunRecord) -> int:
+    text = f"MATCH ()-[r:{quote(run.property)} {{kgx_derived: $run}}]->() RETURN count(r)"
+    return int(db.fetch(text, run=run.id)[0][0])
+
+
 def create_derived(
     held: Lease, run: RunRecord, heads: pl.Series, tails: pl.Series, values: pl.DataFrame
 ) -> int:
@@ -46,8 +51,15 @@ def create_derived(
     return count
 
 
-def delete_derived(held: Lease, run: RunRecord) -> None:
-    ids = matching_ids(held.db, f"MATCH ()-[n:{quote(run.property)} {{kgx_derived: $run}}]->()", run=run.id)
+def delete_derived(held: Lease, run: RunRecord, heads: pl.Series | None = None) -> None:
+    """Delete a run's relationships, or those of them that leave the nodes with the ids in `heads`."""
+    match = f"MATCH (a)-[n:{quote(run.property)} {{kgx_derived: $run}}]->()"
+    if heads is None:
+        ids = matching_ids(held.db, match, run=run.id)
+    else:
+        ids = matching_ids(
+            held.db, f"MATCH (a) WHERE id(a) IN $heads {match}", run=run.id, heads=heads.unique().to_list()
+        )
     text = "UNWIND $ids AS id MATCH ()-[r]->() WHERE id(r) = id AND r.kgx_derived = $run DELETE r"
     in_batches(
         held,

@@ -10,11 +10,11 @@ import numpy as np
 from kgx.core.errors import UsageError
 from kgx.core.options import Flag, with_options
 from kgx.core.progress import warn
-from kgx.core.results import Model, Result, Summary, Values
+from kgx.core.results import Model, Pairs, Result, Summary, Values
 from kgx.database.connection import Connection, Transaction
 from kgx.database.lease import Lease, lease
 from kgx.database.name_map import reserve_result_name
-from kgx.database.results.derived import create_derived, delete_derived
+from kgx.database.results.derived import count_derived, create_derived, delete_derived
 from kgx.database.results.indexes import Index, await_indexes, drop_indexes, ensure_indexes
 from kgx.database.results.plan import Plan, make_plan, wanted_indexes
 from kgx.database.results.properties import assign, remove
@@ -60,14 +60,14 @@ def write(
         )
     with lease(db, f"write:{name}") as held:
         plan = make_plan(db, result, name, replace=replace)
-        run, removed = _carry_out(
+        run, written, removed = _carry_out(
             held, plan, result, wanted_indexes(plan, result, index_types) if index else []
         )
-    if missing := plan.expected - run.written:
+    if missing := plan.expected - written:
         warn(f"{missing:,} values of {name!r} were not written: what they belong to has changed or is gone.")
     figures = {
         "property": name,
-        "written": run.written,
+        "written": written,
         "missing": missing,
         "removed": removed,
         "indexes": run.indexes,
@@ -75,7 +75,8 @@ def write(
     return Summary(figures | {"seconds": time.perf_counter() - started})
 
 
-def _carry_out(held: Lease, plan: Plan, result: Values, indexes: list[Index]) -> tuple[RunRecord, int]:
+def _carry_out(held: Lease, plan: Plan, result: Values, indexes: list[Index]) -> tuple[RunRecord, int, int]:
+    """Returns the finished record, and how many values were written and removed."""
     db, run = held.db, plan.run
     nothing: dict[Holder, Ids] = dict.fromkeys(HOLDERS, np.zeros(0, np.int64))
     previous, before = next(
@@ -104,7 +105,9 @@ def _carry_out(held: Lease, plan: Plan, result: Values, indexes: list[Index]) ->
     written = nothing | {each.holder: assign(held, each) for each in plan.assignments}
     count = sum(map(len, written.values()))
     if plan.pairs is not None:
-        delete_derived(held, run)
+        delete_derived(
+            held, run, plan.pairs["head"] if isinstance(result, Pairs) and result.only_heads else None
+        )
         count = create_derived(
             held, run, plan.pairs["head"], plan.pairs["tail"], result.values[plan.pairs["row"]]
         )
@@ -127,7 +130,7 @@ def _carry_out(held: Lease, plan: Plan, result: Values, indexes: list[Index]) ->
     run = dataclasses.replace(
         run,
         finished=True,
-        written=count,
+        written=count_derived(db, run) if run.kind == "pairs" else count,
         indexes=names,
         node_indexes=searchable["nodes"],
         relationship_indexes=searchable["relationships"],
@@ -140,7 +143,7 @@ def _carry_out(held: Lease, plan: Plan, result: Values, indexes: list[Index]) ->
         save_holders(tx, run, written)
 
     held.write(finish)
-    return run, sum(map(len, stale.values()))
+    return run, count, sum(map(len, stale.values()))
 
 
 def _without(ids: Ids, others: Ids) -> Ids:

@@ -141,9 +141,10 @@ def suspect_figures(name: str, whole: Graph, seed: int, *, by_popularity: bool) 
     frequency = table.select(
         pl.len().over("relation", "head") * pl.len().over("relation", "tail")
     ).to_series()
+    counted = roc_auc_score(is_false, -frequency.cast(float))
     yield Figure(
         f"{name}: ROC-AUC of suspects, false ends drawn {'by popularity' if by_popularity else 'evenly'}",
-        f"{roc_auc_score(is_false, table['score']):.3f} (frequency {roc_auc_score(is_false, -frequency.cast(float)):.3f}); "
+        f"{roc_auc_score(is_false, table['score']):.3f} (frequency {counted:.3f}); "
         f"{is_false[:100].sum()} of the top 100 false",
         "" if by_popularity else ".90",
     )

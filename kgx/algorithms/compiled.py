@@ -17,6 +17,8 @@ from numba.extending import intrinsic
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 ZERO, ONE = np.uint64(0), np.uint64(1)
+# Numba takes the sum of a signed and an unsigned 64-bit number to be a float, so counts are made signed first.
+signed = cast(Callable[[Any], int], np.int64)
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 
 

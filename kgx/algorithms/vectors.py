@@ -61,5 +61,4 @@ def column_vectors(column: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.flo
 def unit_rows(matrix: NDArray[np.float32]) -> NDArray[np.float32]:
     """Each row scaled to length 1. A row of zeros stays as it is."""
     lengths = np.linalg.norm(matrix, axis=1, keepdims=True)
-    scaled: NDArray[np.float32] = matrix / np.where(lengths > 0, lengths, np.float32(1))
-    return scaled
+    return np.asarray(matrix / np.where(lengths > 0, lengths, np.float32(1)), np.float32)

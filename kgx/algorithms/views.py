@@ -163,6 +163,11 @@ def ratio(above: Any, below: Any, otherwise: float = np.nan) -> Floats:
     return quotient
 
 
+def sums_by(groups: Integers, values: Floats, count: int = 0) -> Floats:
+    """The sum of the values in each group."""
+    return np.bincount(groups, values, count).astype(np.float64, copy=False)
+
+
 def figure(value: Any) -> float | None:
     """A number for a summary, in which an undefined one is None."""
     return float(value) if value is not None and np.isfinite(value) else None

@@ -171,15 +171,17 @@ def test_the_spread_of_leaves_follows_from_that_of_their_hub():
 
 @pytest.mark.parametrize("model", ["independent-cascade", "linear-threshold"])
 @pytest.mark.parametrize("method", ["sampling", "celf"])
-def test_influence_chooses_as_greedy_search_on_exact_spreads_does(model, method):
+def test_influence_chooses_as_well_as_greedy_search_on_exact_spreads(model, method):
     reaches, chances = map(np.array, zip(*worlds(model), strict=True))
     spreads = {pair: chances @ reaches[:, pair].any(axis=1).sum(axis=1) for pair in combinations(range(6), 2)}
     first = np.argmax(chances @ reaches.sum(axis=2))
     best = max((pair for pair in spreads if first in pair), key=spreads.get)
     result = kgx.influence(TINY, k=2, model=model, method=method, probability="weight", runs=20_000)
-    assert sorted(map(int, result.top())) == list(best)
-    assert result.summary["spread"] == pytest.approx(spreads[best], rel=0.015)
-    assert result.table["score"].sum() == pytest.approx(spreads[best], rel=0.05)
+    # Two pairs are nearly level, so either may be chosen.
+    chosen = spreads[tuple(sorted(map(int, result.top())))]
+    assert chosen >= 0.98 * spreads[best]
+    assert result.summary["spread"] == pytest.approx(chosen, rel=0.015)
+    assert result.table["score"].sum() == pytest.approx(chosen, rel=0.05)
 
 
 def test_sampling_avoids_the_overlap_that_the_highest_degrees_fall_for():

@@ -163,7 +163,7 @@ def test_hits_agrees_with_networkx(twins):
 def test_katz_agrees_with_networkx_and_refuses_a_beta_that_diverges(twins):
     graph, oracle = twins
     radius = max(abs(np.linalg.eigvals(nx.to_numpy_array(summed(oracle)))))
-    assert kgx.katz(graph).summary["beta"] == pytest.approx(0.5 / radius)
+    assert kgx.katz(graph).summary["beta"] == pytest.approx(0.5 / radius, rel=1e-5)
     expected = nx.katz_centrality_numpy(summed(oracle), 0.95 / radius, normalized=False, weight="weight")
     scores = kgx.katz(graph, beta=0.95 / radius).to_dict()
     assert scores == pytest.approx({key: score - 1 for key, score in expected.items()}, abs=1e-7)

@@ -82,7 +82,7 @@ def links_of(graph: Graph, value: float | str | None, option: str = "probability
         values = np.tile(values, 2)
     if value is None:
         values = values * ratio(1, np.bincount(targets, values, graph.node_count), 0)[targets]
-    return Links(graph.node_count, sources, targets, np.require(values, requirements="CW"))
+    return Links(graph.node_count, sources, targets, np.require(values, requirements=["C", "W"]))
 
 
 @kernel

@@ -4,7 +4,17 @@ import numpy as np
 
 from kgx.algorithms.cascades.arcs import CERTAIN, JUMP_COST, Arcs, fire, links_of
 from kgx.algorithms.cascades.simulation import Counts, Simulation, Tally, cascade_result, tally_runs
-from kgx.algorithms.compiled import ONE, ZERO, count_bits, inlined, kernel, lowest_bit, next_word, stream
+from kgx.algorithms.compiled import (
+    ONE,
+    ZERO,
+    count_bits,
+    inlined,
+    kernel,
+    lowest_bit,
+    next_word,
+    signed,
+    stream,
+)
 from kgx.algorithms.views import Nodes, seed_rows
 from kgx.core.graph import Graph
 from kgx.core.options import Probability
@@ -69,7 +79,7 @@ def _activate(node: int, lanes: np.uint64, words: np.ndarray, queue: Nodes, queu
     """Make a node active in these runs, and queue it if that is its first news in this step."""
     fresh = lanes & ~words[node, 0]
     queue[np.uint32(queued)] = node
-    queued += (fresh != ZERO) & (words[node, 1] == ZERO)
+    queued += signed((fresh != ZERO) & (words[node, 1] == ZERO))
     words[node, 0] |= fresh
     words[node, 1] |= fresh
     return queued

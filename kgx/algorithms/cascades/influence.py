@@ -90,6 +90,7 @@ def influence(
     cascades = Cascades(links, model, runs)
 
     figures: dict[str, float] = {}
+    scores: Floats | pl.Series
     if method == "sampling":
         seeds, scores, figures = seeds_by_sampling(Sampler(links, model, seed), count, epsilon)
     elif method == "celf":

@@ -7,7 +7,7 @@ import numpy as np
 
 from kgx.algorithms.cascades.arcs import Links, links_of, number_or_property
 from kgx.algorithms.cascades.simulation import Counts, Simulation, Tally, cascade_result, tally_runs
-from kgx.algorithms.compiled import kernel, stream, uniform_at
+from kgx.algorithms.compiled import kernel, signed, stream, uniform_at
 from kgx.algorithms.views import Floats, Nodes, seed_rows
 from kgx.core.errors import KgxError
 from kgx.core.graph import Graph
@@ -125,7 +125,7 @@ def simulate_thresholds(
                 node = queue[place]
                 place += 1
                 reached[node] += 1
-                touched += np.int64(starts[node + 1] - starts[node])
+                touched += signed(starts[node + 1] - starts[node])
                 for arc in range(starts[node], starts[node + 1]):
                     end = ends[arc]
                     total = received[end] + shares[arc]

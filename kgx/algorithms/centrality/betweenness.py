@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kgx.algorithms.compiled import kernel, prefetch
+from kgx.algorithms.compiled import kernel, prefetch, signed
 from kgx.algorithms.paths.lengths import Sources, relationship_lengths, shortest_of_parallel
 from kgx.algorithms.views import Floats, Nodes, entry_rows, igraph_of, loopless, oriented, unsigned
 from kgx.core.errors import KgxError
@@ -111,8 +111,8 @@ def _count_paths(
         while first < queued:
             last, entries = queued, 0
             for node in queue[first:last]:
-                entries += np.int64(starts[node + 1] - starts[node])
-                unseen_entries -= np.int64(back_starts[node + 1] - back_starts[node]) if len(back_ends) else 0
+                entries += signed(starts[node + 1] - starts[node])
+                unseen_entries -= signed(back_starts[node + 1] - back_starts[node]) if len(back_ends) else 0
             # Late in a search, the nodes that are left have fewer links than the last level (Beamer et al., 2012).
             if len(back_ends) and unseen_entries + size < 2 * entries:
                 queued, used = _look_back(back_starts, back_ends, places, queue, steps, last, used)
@@ -148,7 +148,7 @@ def _look_ahead(
         node = queue[place]
         for entry in range(starts[node], starts[node + 1]):
             other = ends[entry]
-            found = min(np.int64(places[other]), queued)
+            found = min(signed(places[other]), queued)
             places[other], queue[np.uint32(queued)] = found, other
             queued += found == queued
             step = np.uint32(used)

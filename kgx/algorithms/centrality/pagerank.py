@@ -55,7 +55,7 @@ def personalised_pagerank(
     rows = seed_rows(graph, seeds)
     if method == "exact":
         return _visits(
-            graph, np.bincount(rows, minlength=graph.node_count) * 1.0, damping, tolerance or 1e-10
+            graph, np.bincount(rows, minlength=graph.node_count).astype(float), damping, tolerance or 1e-10
         )
     from kgx.algorithms.centrality.worklist import Worklist
 

@@ -136,7 +136,7 @@ def spectral_radius(graph: Graph) -> float:
     for _ in range(RADIUS_STEPS):
         product = matrix @ vector
         before, radius = radius, float(np.sqrt(np.square(product).sum()))
-        if abs(radius - before) <= RADIUS_TOLERANCE**1.5 * radius:
+        if abs(radius - before) <= RADIUS_TOLERANCE / 10 * radius:
             break
         # Keeping some of the old vector ends the swing between the two sides of a bipartite graph.
         vector = product + radius / 3 * vector

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kgx.algorithms.compiled import kernel
+from kgx.algorithms.compiled import kernel, signed
 from kgx.algorithms.views import Floats, Nodes, ratio, unsigned
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def push(work: Worklist, seeds: Nodes, state: Floats, reached: Nodes, listed: No
         place = place + 1 if place + 1 < len(listed) else 0
         amount, state[node, RESIDUAL] = state[node, RESIDUAL], 0
         state[node, PASSED] += amount
-        steps += np.int64(starts[node + 1] - starts[node])
+        steps += signed(starts[node + 1] - starts[node])
         for entry in range(starts[node], starts[node + 1]):
             other = ends[entry]
             before = state[other, RESIDUAL]

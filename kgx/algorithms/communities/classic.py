@@ -34,6 +34,7 @@ def label_propagation(
     it.
     """
     network, weights = simple_igraph(graph), simple_weights(graph)
+    groups: Integers
     with task("Propagating labels"), seeded_igraph(seed):
         if earlier.start is None:
             groups = np.array(network.community_label_propagation(weights).membership, np.int32)

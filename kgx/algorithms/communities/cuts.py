@@ -74,8 +74,8 @@ def multilevel(
     count = parts.count(graph.node_count)
     level, groups = cut_graph(graph, cut, parts, multilevel_groups)
     with task("Letting parts overlap"):
-        nodes, groups = graph_cover(level, groups, count, overlap, np.random.default_rng(parts.seed))
-    return cover_result(graph, nodes, groups, parts)
+        cover = graph_cover(level, groups, count, overlap, np.random.default_rng(parts.seed))
+    return cover_result(graph, *cover, parts)
 
 
 def _cut_result(graph: Graph, cut: Cut, parts: Parts, method: Method) -> Communities:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kgx.algorithms.communities.levels import Level, cut_weights
 from kgx.algorithms.compiled import kernel
 from kgx.algorithms.paths.search import breadth_first
-from kgx.algorithms.views import Floats, Integers, Nodes, ratio
+from kgx.algorithms.views import Floats, Integers, Nodes, ratio, sums_by
 
 MOST_SWEEPS = 30
 LEAST_GAIN = 1e-13
@@ -35,7 +35,7 @@ def improve(level: Level, groups: Nodes, count: int) -> Nodes:
     for empty in np.flatnonzero(np.bincount(groups, minlength=count) == 0):
         groups[np.argmax(groups == np.bincount(groups).argmax())] = empty
     sizes = np.bincount(groups, minlength=count)
-    masses, cuts = (np.bincount(groups, each, count) for each in (level.masses, cut_weights(level, groups)))
+    masses, cuts = (sums_by(groups, each, count) for each in (level.masses, cut_weights(level, groups)))
     for _ in range(MOST_SWEEPS):
         if not _sweep(level, groups, sizes, masses, cuts):
             break

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from kgx.algorithms.compiled import kernel
-from kgx.algorithms.views import Floats, Integers, Nodes, unsigned
+from kgx.algorithms.views import Floats, Integers, Nodes, sums_by, unsigned
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -36,7 +36,7 @@ def level_of(matrix: "csr_array", masses: Floats) -> Level:
 
 def contract(level: Level, groups: Nodes, count: int) -> Level:
     """Join each group, numbered below `count`, into one node."""
-    return Level(*_contract(level, groups, count), np.bincount(groups, level.masses, count))
+    return Level(*_contract(level, groups, count), sums_by(groups, level.masses, count))
 
 
 def compact(groups: Integers) -> tuple[Nodes, int]:

@@ -8,7 +8,7 @@ import numpy as np
 from kgx.algorithms.communities.levels import Level, compact, contract, cut_weights, level_of
 from kgx.algorithms.communities.moves import refine, sweep
 from kgx.algorithms.communities.numbering import Earlier, partition_result
-from kgx.algorithms.views import Nodes, entry_rows, kept_entries, positive, simple
+from kgx.algorithms.views import Nodes, entry_rows, kept_entries, positive, simple, sums_by
 from kgx.core.graph import Graph
 from kgx.core.options import DEFAULT_SEED, Count, Positive, Seed
 from kgx.core.progress import task
@@ -123,7 +123,7 @@ class Search:
         level, parents = self.base, self.singletons()
         while True:
             order = self._settle(level, groups)
-            totals = np.bincount(groups, level.masses).astype(np.float64)
+            totals = sums_by(groups, level.masses)
             parts, count = compact(refine(level, order, groups, totals, self.scale))
             if count == len(groups):
                 # Each node of this level is a part that grew along links, so it is connected.
@@ -152,7 +152,7 @@ class Search:
         firsts = self.random.permutation(-(-size // length)).astype(np.uint32) * np.uint32(length)
         order = (firsts[:, None] + np.arange(length, dtype=np.uint32)).ravel()
         order = order[order < size]
-        totals, unsettled = np.bincount(groups, level.masses, size).astype(np.float64), np.ones(size, bool)
+        totals, unsettled = sums_by(groups, level.masses, size), np.ones(size, bool)
         while sweep(level, order, groups, totals, unsettled, self.scale):
             pass
         return order

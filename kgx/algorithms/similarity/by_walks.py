@@ -7,7 +7,7 @@ import numpy as np
 from kgx.algorithms.centrality.pagerank import Damping
 from kgx.algorithms.centrality.spectral import checked_beta
 from kgx.algorithms.centrality.worklist import PASSED, RESIDUAL, Worklist, push
-from kgx.algorithms.compiled import kernel
+from kgx.algorithms.compiled import kernel, signed
 from kgx.algorithms.limits import check_cells, check_time
 from kgx.algorithms.similarity.closest import Best, Closest, offer
 from kgx.algorithms.similarity.products import keep_largest_products
@@ -148,7 +148,7 @@ def _push_each(
             total += state[node, PASSED] + state[node, RESIDUAL] * futures[node]
             score = state[node, PASSED] + state[node, RESIDUAL]
             if score >= lowest:
-                lowest = offer(best, row, np.int64(node), score)
+                lowest = offer(best, row, signed(node), score)
             state[node, PASSED] = state[node, RESIDUAL] = 0
         totals[best.heads[row]] = total
         steps += taken

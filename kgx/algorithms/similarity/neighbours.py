@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kgx.algorithms.compiled import kernel
+from kgx.algorithms.compiled import kernel, signed
 from kgx.algorithms.limits import check_time
 from kgx.algorithms.similarity.closest import Best, Closest, offer
 from kgx.algorithms.structure.triangles import pair_triangles
@@ -123,7 +123,7 @@ def _offer_all(best: Best, rows: Integers, tails: Integers, scores: Floats) -> N
     lowest = best.scores[:, -1]
     for pair in range(len(rows)):
         if rows[pair] >= 0 and scores[pair] >= lowest[rows[pair]]:
-            offer(best, rows[pair], np.int64(tails[pair]), scores[pair])
+            offer(best, rows[pair], signed(tails[pair]), scores[pair])
 
 
 @kernel
@@ -155,4 +155,4 @@ def _two_hops(
             if over_union:
                 score /= degree + float(starts[tail + 1] - starts[tail]) - score
             if score >= lowest:
-                lowest = offer(best, row, np.int64(tail), score)
+                lowest = offer(best, row, signed(tail), score)

@@ -75,8 +75,8 @@ def _rewired(graph: Graph, ends: Ends) -> Graph:
     types = np.zeros(len(ends[0]), np.int32)
     return replace(
         graph,
-        sources=ends[0],
-        targets=ends[1],
+        sources=ends[0].astype(np.int32, copy=False),
+        targets=ends[1].astype(np.int32, copy=False),
         types=types,
         type_names=(DEFAULT_TYPE,),
         weights=None,

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from kgx.algorithms.compiled import kernel
+from kgx.algorithms.compiled import kernel, signed
 from kgx.algorithms.limits import check_time
 from kgx.algorithms.structure.triangles import pair_triangles
 from kgx.algorithms.views import (
@@ -116,7 +116,7 @@ def _depth_first(starts: Nodes, ends: Nodes) -> tuple[Integers, Integers, Intege
             if found[node] < 0:
                 found[node], earliest[node], order[count] = count, count, node
                 count += 1
-            entry, low, parent = np.int64(cursors[node]), earliest[node], parents[node]
+            entry, low, parent = signed(cursors[node]), earliest[node], parents[node]
             while entry < starts[node + 1] and found[ends[entry]] >= 0:
                 low = min(low, found[ends[entry]]) if ends[entry] != parent else low
                 entry += 1
@@ -166,7 +166,7 @@ def _spans(starts: Nodes, ends: Nodes, first: Integers, second: Integers) -> tup
                     if sides[other] == 0:
                         queues[side, count], sides[other] = other, side + 1
                         count += 1
-                        cost += np.int64(starts[other + 1] - starts[other])
+                        cost += signed(starts[other + 1] - starts[other])
                     elif sides[other] != side + 1 and (place > 0 or other != queues[1 - side, 0]):
                         met = True
                         break

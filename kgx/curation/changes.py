@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from kgx.curation.records import End, Finding
 from kgx.database.connection import Connection, Transaction
-from kgx.database.projection.identity import MARK, TITLE, Identity
+from kgx.database.projection.identity import MARK, Identity, title_expression
 from kgx.database.quoting import quote
 from kgx.database.rdf.curated import remove_link, restore_link
 from kgx.database.rdf.spool import NO_ORIGIN
@@ -26,6 +26,7 @@ class Locator:
 
     def __init__(self, db: Connection, key_properties: Iterable[str | None]) -> None:
         self.results = sorted(written_names(read_runs(db)))
+        self._title = title_expression(db)
         self._identities = {key: Identity.of_nodes(db, self.results, key) for key in set(key_properties)}
 
     def locate(self, tx: Transaction, findings: Sequence[Finding]) -> dict[End, str]:
@@ -33,7 +34,7 @@ class Locator:
         found = {}
         for key, identity in self._identities.items():
             ends = {end for each in findings if each.key_property == key for end in each.ends}
-            described = f"elementId(n), {identity.expression}, {TITLE}"
+            described = f"elementId(n), {identity.expression}, {self._title}"
             query = f"MATCH (n) WHERE id(n) IN $ids RETURN id(n), {described}"
             by_id = {
                 row[0]: row[1:]

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -53,8 +54,8 @@ class PeerSettings:
 
 
 PEER_SETTINGS = {
-    "rotate": PeerSettings(dim=128, rate=0.01, negatives=16, margin=None),
-    "transe": PeerSettings(dim=128, rate=0.01, negatives=16, margin=None),
+    "rotate": PeerSettings(dim=128, rate=0.05, negatives=16, margin=None),
+    "transe": PeerSettings(dim=128, rate=0.03, negatives=16, margin=None),
 }
 
 
@@ -188,9 +189,10 @@ def evaluation() -> Iterator[Comparison]:
         def ours(embedding=embedding) -> float:
             return Exam(split.test, split.triples, race.size).ranks(embedding).mean()
 
-        sample = split.test[:128]
-        best = min((2, 8, 32), key=lambda size: timed(lambda: theirs(triples=sample, batch_size=size))[0])
-        peer_seconds, peer_rank = timed(lambda best=best: theirs(batch_size=best))
+        best = min(
+            (2, 8, 32), key=lambda size: timed(partial(theirs, triples=split.test[:128], batch_size=size))[0]
+        )
+        peer_seconds, peer_rank = timed(partial(theirs, batch_size=best))
         seconds, rank = timed(ours, repeat=3, warm=True)
         quality = f"mean rank {rank:.2f} against {peer_rank:.2f}, on the same parameters"
         yield Comparison(

@@ -15,7 +15,7 @@ from kgx.models.kge.triples import KnownAnswers, Rows, Size, Triples, both_ways,
 
 _SCORES_AT_ONCE = 2**22
 # Fewer queries than this leave a matrix product waiting for memory.
-_FEWEST_QUERIES = 48
+_FEWEST_QUERIES = 32
 _TRIPLES_AT_ONCE = 2**12
 
 

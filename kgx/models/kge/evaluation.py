@@ -24,13 +24,14 @@ def judge(
     Args:
         false: False triples for validation and for the test. By default, held-out triples are corrupted.
     """
-    size, train, valid, test = embedding.size, split.train, split.valid, split.test
+    size, valid, test = embedding.size, split.valid, split.test
     exam = Exam(test, split.triples, size)
     with progress.task("Evaluating", 2 * exam.query_count) as task:
-        ranks, baseline = (exam.ranks(each, task.advance) for each in (embedding, Frequency(train, size)))
+        ranks = exam.ranks(embedding, task.advance)
+        baseline = exam.ranks(Frequency(split.train, size), task.advance)
     check_finite(ranks.sum())
     seen = np.zeros(size.entities, bool)
-    seen[train[:, 0]] = seen[train[:, 2]] = True
+    seen[split.train[:, ::2]] = True
     figures: dict[str, Any] = {
         "metrics": metrics_of(ranks),
         "baseline": metrics_of(baseline),

@@ -36,6 +36,7 @@ _VALIDATION_SHARE = 0.1
 # The fit on all triples, and an update, take this share of the epochs.
 _FURTHER_SHARE = 0.25
 _ANNEALING = 0.5
+_CAUTION = 16
 
 
 def train_links(
@@ -141,6 +142,10 @@ class Experiment:
         scorer.adopt(learner.relations.values, first.relations.values)
         # With no sums of squares, Adagrad's first steps would undo what was learned.
         learner.relations.squares[:] = first.relations.squares.mean(dim=1, keepdim=True)
+        if scorer.projects and isinstance(learner.entities, Table):
+            # A batch of one relation pulls everything the same way, so it needs shorter steps.
+            learner.entities.squares *= _CAUTION
+            learner.relations.squares *= _CAUTION
 
     def train(self, learner: LinkLearner, checkpoint: Path | None) -> History:
         recipe, size, valid = self._recipe, learner.size, self.split.valid

@@ -1,6 +1,7 @@
 """Filtered link prediction: heads and tails against all entities, with 1-based ranks and ties averaged."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,16 @@ from torch import Tensor
 from kgx.core.parallel import spans
 from kgx.models.kge import kernels
 from kgx.models.kge.embedding import Ranker, queries_at_once
-from kgx.models.kge.triples import KnownAnswers, Rows, Size, Triples, both_ways, query_keys, ranges
+from kgx.models.kge.triples import (
+    KnownAnswers,
+    Rows,
+    Size,
+    Triples,
+    both_ways,
+    query_keys,
+    ranges,
+    run_starts,
+)
 
 Ranks = NDArray[np.float64]
 
@@ -45,6 +55,8 @@ class Exam:
             rivals = count_rivals(block, rows, targets)
             # A score that is not a number beats nothing, and must not pass for first place.
             ranks[places] = np.where(targets.isfinite().cpu().numpy(), 1 + rivals, np.nan)
+            # Otherwise this block would last until the next has been made.
+            del block
             if advance:
                 advance(len(part))
         return ranks.reshape(2, -1)
@@ -73,21 +85,21 @@ class Frequency:
 
     def __init__(self, triples: Triples, size: Size) -> None:
         self._size = size
-        forward, backward = (
-            np.unique(query_keys(triples[:, end], triples[:, 1] + shift, size), return_counts=True)
-            for end, shift in ((2, 0), (0, size.relations))
-        )
-        self._keys, self._counts = (np.concatenate(parts) for parts in zip(forward, backward, strict=True))
+        order = np.argsort(triples[:, 1])
+        self._answers = triples[order, 2], triples[order, 0]
+        self._starts = np.cumsum([0, *np.bincount(triples[:, 1], minlength=size.relations)])
 
     def blocks(self, entities: Rows, relations: Rows) -> Iterator[tuple[Rows, Tensor]]:
-        width = self._size.entities
-        for start, stop in spans(len(relations), queries_at_once(width)):
-            distinct, places = np.unique(relations[start:stop], return_inverse=True)
-            counts = np.zeros((len(distinct), width), np.float32)
-            for row, relation in zip(counts, distinct, strict=True):
-                first, last = np.searchsorted(self._keys, [relation * width, (relation + 1) * width])
-                row[self._keys[first:last] % width] = self._counts[first:last]
-            yield np.arange(start, stop), torch.from_numpy(counts[places])
+        for start, stop in spans(len(relations), queries_at_once(self._size.entities)):
+            yield np.arange(start, stop), torch.from_numpy(self._rows(relations[start:stop]))
+
+    def _rows(self, relations: Rows) -> NDArray[np.float32]:
+        counts = np.empty((len(relations), self._size.entities), np.float32)
+        for start, stop in pairwise([*np.flatnonzero(run_starts(relations)), len(relations)]):
+            backward, relation = divmod(int(relations[start]), self._size.relations)
+            answers = self._answers[backward][self._starts[relation] : self._starts[relation + 1]]
+            counts[start:stop] = np.bincount(answers, minlength=self._size.entities).astype(np.float32)
+        return counts
 
 
 def metrics_of(ranks: Ranks) -> dict[str, float]:

@@ -66,6 +66,8 @@ class Recipe:
         initial_scale: The deviation of the entities' first values.
         merge: The most answers that share one query.
         patience: Checks without progress before training stops.
+        pressure: The weight of the negatives in the softmax. Below 1, answers that already win are left alone.
+        matrices: For a model with a matrix for each relation, the most relations in a batch.
     """
 
     dim: int = 256
@@ -77,7 +79,7 @@ class Recipe:
     negatives: int = 1024
     merge: int = 16
     loss: LossName = "softmax"
-    margin: float = 6.0
+    margin: float = 3.0
     sampler: SamplerName = "uniform"
     penalty: float = 0.0
     patience: int = 3

@@ -39,10 +39,11 @@ def read_named_table(path: Path) -> pl.DataFrame:
     """A table as text. Its first row is a header only if it has a column called head or relation."""
     from kgx.sources.tables import read_table
 
-    table = read_table(path, typed=False)
-    if {"head", "relation"} & {name.strip().lower() for name in table.columns}:
-        return table.rename(lambda name: name.strip().lower())
-    return read_table(path, header=False, typed=False)
+    table = read_table(path, header=False, typed=False)
+    first_cells = {str(cell).strip().lower() for row in table.head(1).rows() for cell in row}
+    if {"head", "relation"} & first_cells:
+        table = read_table(path, header=True, typed=False)
+    return table.rename(lambda name: name.strip().lower())
 
 
 def triples_named(table: pl.DataFrame, graph: Graph) -> Triples:

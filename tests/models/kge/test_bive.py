@@ -91,6 +91,14 @@ def test_the_authors_layout_is_read_with_its_split(shared_data):
     assert len(links.triples) == graph.relationship_count
 
 
+def test_links_come_from_the_database(db, tmp_path):
+    (rdf := tmp_path / "graph.ttl").write_text(
+        "@prefix : <http://ex.org/> . :a :p :b . :b :q :c . << :a :p :b >> :implies << :b :q :c >> ."
+    )
+    db.load(rdf)
+    assert kgx.train("bive", db.graph(), dim=4, epochs=1).link_names == ("implies",)
+
+
 def test_a_graph_without_links_is_refused():
     with pytest.raises(KgxError, match="no triples about"):
         kgx.train("bive", GRAPH)

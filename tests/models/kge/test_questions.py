@@ -65,6 +65,7 @@ def test_a_relation_may_have_slashes_in_its_name():
     [
         "head,relation,tail\nperson1,lives,\n,works,firm2\nperson3,,city3\n",
         "person1\tlives\t?\n?\tworks\tfirm2\nperson3\t?\tcity3\n",
+        "My questions\n\nhead,relation,tail\nperson1,lives,\n\n,works,firm2\nperson3,,city3\n",
         "Tail;Head;Relation\n;person1;lives\nfirm2;;works\ncity3;person3;\n",
     ],
 )

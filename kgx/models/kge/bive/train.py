@@ -68,6 +68,7 @@ def bive(graph: Graph, *, bilevel: Bilevel = Bilevel(), training: Training = Tra
     named = read_links(graph, bilevel.links)
     spoken_of = np.concatenate([named.firsts, named.seconds])
     scorer, recipe = scorer_named(bilevel.base_model), recipe_for(bilevel.base_model, graph, training)
+    recipe = replace(recipe, epochs=math.ceil(recipe.epochs / 2))
     # A held-out triple that a link speaks of would be seen in training after all.
     experiment = Experiment(graph, scorer, recipe, training, fair=lambda triples: ~among(triples, spoken_of))
     split, seed = experiment.split, training.seed

@@ -82,7 +82,14 @@ def algorithm(function: Callable[..., Returned]) -> Callable[..., Returned]:
         from kgx.core.convert import as_graph
 
         bound = bind_options(function, given)
-        result: Any = function(as_graph(graph), **bound)
+        try:
+            result: Any = function(as_graph(graph), **bound)
+        except SystemError as error:
+            # What numba makes of Ctrl-C while a kernel returns.
+            cause = error.__cause__
+            while cause and not isinstance(cause, KeyboardInterrupt):
+                cause = cause.__cause__
+            raise cause or error from None
         result.record_run(function.__name__.replace("_", "-"), settings_of(function, bound))
         return result  # type: ignore[no-any-return]
 

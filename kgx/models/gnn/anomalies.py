@@ -24,7 +24,7 @@ from kgx.models.gnn.model import NetworkModel
 from kgx.models.gnn.network import Learning
 from kgx.models.gnn.pairs import separation
 from kgx.models.gnn.predictor import Predictor, Scope
-from kgx.models.gnn.supervised import check_score
+from kgx.models.gnn.runs import check_score
 from kgx.models.gnn.unsupervised import train_unsupervised
 from kgx.models.saving import Saved
 from kgx.models.training import Schedule, choose_device, fit, learning_curve
@@ -58,14 +58,14 @@ def vgae(
     *,
     judging: Judging = Judging(),
     inputs: Features = Features(),
-    learning: Learning = Learning(dim=32, dropout=0.0),
+    learning: Learning = Learning(dim=32),
 ) -> AnomalyModel:
     """Score nodes by how unlikely a variational autoencoder finds their links (Kipf and Welling, 2016).
 
     A node without relationships has no score. Direction and types do not count.
     """
     known, inputs = _known(graph, judging, inputs)
-    design = VariationalDesign(dim=learning.dim, dropout=learning.dropout)
+    design = VariationalDesign(dim=learning.dim)
     trained = train_unsupervised(graph, design, learning, inputs, judging.target_label, enough=1)
     trained.predictor.read(graph)
     return _finished(trained.predictor, graph, known, trained.summary, trained.charts)

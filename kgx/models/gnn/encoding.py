@@ -58,9 +58,7 @@ class Encoding:
         """Features that are the same for all nodes, and tokens that only one node has, are left out."""
         sources = list(sources)
         single = [each.name for each in sources if each.kind == "number"]
-        parts = (
-            [_fit_numbers(_read_numbers(graph, single), "number", single, "", "numbers")] if single else []
-        )
+        parts = _fit_single_numbers(graph, single) if single else []
         parts += [_fit_source(graph, each, barred_labels) for each in sources if each.kind != "number"]
         return cls(pl.concat([pl.DataFrame(schema=_SCHEMA), *parts]))
 
@@ -115,6 +113,19 @@ def _read_tokens(graph: Graph, kind: str, name: str) -> pl.DataFrame:
     read = {"sparse": columns.sparse_rows, "category": columns.categories, "text": columns.words}[kind]
     # Another graph may hold one value where the first held several.
     return read(_column(graph, name if name in graph.node_properties else name.removesuffix("_all")))
+
+
+def _fit_single_numbers(graph: Graph, names: list[str]) -> list[pl.DataFrame]:
+    """One group; but a wide table's counts make their own, which a year among them would drown."""
+    matrix = _read_numbers(graph, names)
+    present = np.nan_to_num(matrix)
+    is_count = (present.min(axis=0) >= 0) & ((present.max(axis=0) <= 1) | ((present > 0).mean(axis=0) <= 0.5))
+    is_count &= is_count.sum() >= _FEWEST_COUNTS
+    return [
+        _fit_numbers(matrix[:, chosen], "number", pl.Series(names).filter(chosen), "", group)
+        for group, chosen in (("numbers", ~is_count), ("counts", is_count))
+        if chosen.any()
+    ]
 
 
 def _fit_source(graph: Graph, source: Source, barred_labels: Sequence[str]) -> pl.DataFrame:

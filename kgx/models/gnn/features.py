@@ -21,8 +21,9 @@ Structure = Literal[
 
 _IDENTIFIER = re.compile(r"(?i:id|key|uri|iri|url|uuid)|.*(?:_(?i:id)|[a-z]I[dD])")
 # Whole numbers with so few values may be codes, so they are categories too.
-_MOST_CODES = 16
+_MOST_CODES, _MOST_ZEROS = 16, 0.8
 _NUMERIC_SHARE = 0.95
+_FEWEST_WORDS = 3
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,9 @@ def _sources(column: pl.Series) -> list[Source]:
     values = columns.numbers(present)
     if np.isfinite(values).mean() >= _NUMERIC_SHARE:
         is_code = (
-            column.dtype.is_integer() and 2 < present.n_unique() <= _MOST_CODES and np.median(values) > 0
+            column.dtype.is_integer()
+            and 2 < present.n_unique() <= _MOST_CODES
+            and np.mean(values == 0) < _MOST_ZEROS
         )
         is_flag = column.dtype == pl.Boolean and column.has_nulls()
         return [Source("number", name)] * (not is_flag) + [Source("category", name)] * bool(
@@ -137,5 +140,6 @@ def _sources(column: pl.Series) -> list[Source]:
     if columns.is_sparse_rows(present):
         return [Source("sparse", name)]
     texts = columns.tokens(present)["token"]
-    is_text = texts.n_unique() > len(texts) / 2 and not texts.str.contains(r"^\w+://\S+$").all()
+    is_varied = texts.n_unique() > len(texts) / 2 and not texts.str.contains(r"^\w+://\S+$").all()
+    is_text = is_varied or texts.str.count_matches(" ", literal=True).sum() >= _FEWEST_WORDS * len(texts)
     return [Source("text" if is_text else "category", name)]

@@ -13,11 +13,11 @@ from kgx.core.errors import KgxError, UsageError
 from kgx.core.graph import Graph
 from kgx.core.metapath import parse_metapath
 from kgx.models.gnn.blocks import Block, Sampling
-from kgx.models.gnn.descent import Noise, drop_inputs
+from kgx.models.gnn.descent import Noise, drop_inputs, dropout
 from kgx.models.gnn.layers import SLOPE, attend, head_scores, head_vectors
 from kgx.models.gnn.network import MOST_MESSAGES, Dense, Network
 from kgx.models.gnn.sparse import HostMatrix, Matrix, Rows, take, to_device
-from kgx.models.gnn.stack import check_divides
+from kgx.models.gnn.stack import check_divides, in_pieces
 from kgx.models.gnn.subgraphs import check_schema, is_homogeneous, metapath_neighbours, proposed, quoted
 
 
@@ -109,26 +109,21 @@ class Weighing(nn.Module):
 
 @dataclass(frozen=True)
 class _Gathered:
-    """The features of the nodes that some need, and the subgraphs among them.
+    """What the vectors of some nodes come from.
 
     Attributes:
-        groups: For each starting label that occurs, its metapaths' numbers with their senders and blocks.
-        others: The nodes that start no metapath.
+        groups: For each starting label that occurs, its metapaths' numbers, senders' features and blocks.
+        others: The features of the nodes that start no metapath.
         order: Where each node that was asked for stands among the groups' nodes and the others.
     """
 
-    features: Matrix
-    groups: dict[int, list[tuple[int, Rows, Block]]]
-    others: Rows
+    groups: dict[int, list[tuple[int, Matrix, Block]]]
+    others: Matrix
     order: Rows
 
 
 class Hmsg(Network):
-    """Each label's projection is a shared one times a square matrix of its own.
-
-    Wholly separate projections overfit the features that labels have in common. A node that starts no metapath
-    has its shared projection as its vector.
-    """
+    """A node that starts no metapath has its features' projection, by the last label's weights, as its vector."""
 
     def __init__(self, design: HmsgDesign, features: int) -> None:
         super().__init__()
@@ -137,9 +132,7 @@ class Hmsg(Network):
         # A start with a label goes first, and takes the nodes that fit several.
         self._starts = sorted(dict.fromkeys(start for start, _ in design.ends), key=lambda start: not start)
         self._label_of = [names.index(end) for _, end in design.ends]
-        self.shared = Dense(features, self.dim, bias=False)
-        # Kept as the difference from the identity, which is where weight decay should pull.
-        self.by_label = nn.Parameter(torch.zeros(len(names), self.dim, self.dim))
+        self.projections = nn.ModuleList(Dense(features, self.dim, bias=False) for _ in names)
         kinds = ["homogeneous" if each else str(design.aggregator) for each in design.homogeneous]
         self.aggregators = nn.ModuleList(
             Aggregator(kind, self.dim, design.heads, design.dropout) for kind in kinds
@@ -158,44 +151,40 @@ class Hmsg(Network):
             self._groups[allowed] = np.minimum(self._groups[allowed], self._starts.index(start))
 
     def gather(self, rows: Rows, sampling: Sampling | None) -> _Gathered:
-        groups, needed = self._groups[rows], np.zeros(len(self._groups), bool)
-        needed[rows] = True
-        around = []
+        groups = self._groups[rows]
+        subgraphs: dict[int, list[tuple[int, Matrix, Block]]] = {}
         for number, (start, _) in enumerate(self.design.ends):
             group = self._starts.index(start)
             if len(receivers := rows[groups == group]):
                 nodes, block = self._blocks[number].around(receivers, sampling)
-                around.append((group, number, nodes, block))
-                needed[nodes] = True
-        places = needed.cumsum() - 1
-        subgraphs: dict[int, list[tuple[int, Rows, Block]]] = {
-            group: [] for group in sorted({each[0] for each in around})
-        }
-        for group, number, nodes, block in around:
-            subgraphs[group].append((number, places[nodes], block))
+                subgraphs.setdefault(group, []).append(
+                    (number, to_device(self._features[nodes], self.device), block)
+                )
+        others = to_device(self._features[rows[groups == len(self._starts)]], self.device)
         return _Gathered(
-            to_device(self._features[np.flatnonzero(needed)], self.device),
-            subgraphs,
-            places[rows[groups == len(self._starts)]],
-            np.argsort(np.argsort(groups, kind="stable")),
+            dict(sorted(subgraphs.items())), others, np.argsort(np.argsort(groups, kind="stable"))
         )
 
     def forward(self, gathered: _Gathered, noise: Noise) -> Tensor:
-        shared = self.shared(drop_inputs(gathered.features, self.design.dropout, noise))
         parts = []
         for group, subgraphs in gathered.groups.items():
-            vectors = torch.stack([self._within(shared, *subgraph, noise) for subgraph in subgraphs])
+            vectors = torch.stack([self._within(*subgraph, noise) for subgraph in subgraphs])
             weights = self.weighings[group](vectors)
             for (number, _, _), weight in zip(subgraphs, weights.detach(), strict=True):
                 self._weights[self.design.metapaths[number]] = weight
-            parts.append((weights @ vectors.flatten(1)).view(-1, self.dim))
-        return take(torch.cat([*parts, take(shared, gathered.others)]), gathered.order)
+            # Each node loses whole subgraphs, or the one that memorises best would keep the rest from learning.
+            kept = dropout(weights[:, None].repeat(1, vectors.shape[1]), self.design.dropout, noise)
+            parts.append((kept[:, :, None] * vectors).sum(dim=0))
+        return take(torch.cat([*parts, self.projections[-1](gathered.others)]), gathered.order)
 
-    def _within(self, shared: Tensor, number: int, senders: Rows, block: Block, noise: Noise) -> Tensor:
-        vectors = take(shared, senders)
-        projected = vectors.addmm(vectors, self.by_label[self._label_of[number]])
-        aggregated: Tensor = self.aggregators[number](projected, block, noise)
-        return aggregated
+    def _within(self, number: int, features: Matrix, block: Block, noise: Noise) -> Tensor:
+        projected = self.projections[self._label_of[number]](
+            drop_inputs(features, self.design.dropout, noise)
+        )
+        return in_pieces(self.aggregators[number], projected, block, noise)
+
+    def judges(self) -> nn.Module:
+        return self.weighings
 
     def figures(self) -> dict[str, Any]:
         return {"metapaths": {text: float(weight) for text, weight in self._weights.items()}}

@@ -17,6 +17,7 @@ from kgx.models.gnn.targets import Target
 from kgx.models.saving import Saved
 
 _ENOUGH_FEATURES = 500
+_DROPOUT = 0.5
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def _train(
     if subgraphs.clusters and goal.target:
         raise UsageError("Give --clusters or --target, not both.")
     design = HmsgDesign(
-        subgraphs.metapaths, aggregator, learning.dim, subgraphs.heads, learning.dropout, subgraphs.paths
+        subgraphs.metapaths, aggregator, learning.dim, subgraphs.heads, _DROPOUT, subgraphs.paths
     )
     trained = train_network(graph, design, learning, inputs, goal, enough=_ENOUGH_FEATURES)
     if subgraphs.clusters:

@@ -76,7 +76,9 @@ def gat(
     Args:
         heads: Attention heads, which share `dim` among them.
     """
-    return train_network(graph, _design("gat", shape, learning, heads=heads), learning, inputs, goal, level)
+    return train_network(
+        graph, _design("gat", shape, learning, 0.7, heads=heads), learning, inputs, goal, level
+    )
 
 
 @model
@@ -95,7 +97,9 @@ def gatv2(
     Args:
         heads: Attention heads, which share `dim` among them.
     """
-    return train_network(graph, _design("gatv2", shape, learning, heads=heads), learning, inputs, goal, level)
+    return train_network(
+        graph, _design("gatv2", shape, learning, 0.7, heads=heads), learning, inputs, goal, level
+    )
 
 
 @model
@@ -123,8 +127,10 @@ def appnp(
     return train_network(graph, design, learning, inputs, goal, level)
 
 
-def _design(layer: str, shape: Shape, learning: Learning, **settings: Any) -> StackDesign:
-    return StackDesign(**asdict(shape), layer=layer, dim=learning.dim, dropout=learning.dropout, **settings)
+def _design(
+    layer: str, shape: Shape, learning: Learning, dropout: float = 0.5, **settings: Any
+) -> StackDesign:
+    return StackDesign(**asdict(shape), layer=layer, dim=learning.dim, dropout=dropout, **settings)
 
 
 def restore(saved: Saved) -> NetworkModel:

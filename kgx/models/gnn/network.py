@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Protocol, Self
+from typing import Annotated, Any, ClassVar, Protocol, Self
 
 import numpy as np
 import torch
@@ -22,6 +22,9 @@ Share = Annotated[float, Bounds(0, 1, open_high=True)]
 # A network that passes more messages than this samples them.
 MOST_MESSAGES = 500_000
 _SAMPLED_NEIGHBOURS = 10
+# Fewer features than this can hardly be overfitted, and none of them can be spared.
+_MANY_FEATURES = 100
+_DECAY_PER_EXAMPLE, _MOST_DECAY = 0.7, 0.004
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,8 @@ class Learning:
         learning_rate: Adam's rate.
         weight_decay: The weight of the L2 penalty. The default falls as examples grow in number, and is 0
             without a target.
-        dropout: The share of each layer's inputs that a step ignores.
+        dropout: The share of each layer's inputs that a step ignores. The default is half or more, and a fifth
+            of that where the features are few.
         batch_size: Examples in each step. The default depends on the task.
         neighbours: Sample at most this many neighbours of each node in each layer while training. The default
             is all of them, or 10 on a large graph.
@@ -52,7 +56,7 @@ class Learning:
     patience: Count = 50
     learning_rate: Positive = 0.01
     weight_decay: NonNegative | None = None
-    dropout: Share = 0.5
+    dropout: Share | None = None
     batch_size: Count | None = None
     neighbours: Count | None = None
     drop_relationships: Share = 0.0
@@ -62,6 +66,15 @@ class Learning:
     checkpoint: Path | None = None
     device: str = "auto"
     seed: Seed = DEFAULT_SEED
+
+    def regularised(self, design: "Design", features: int) -> "Design":
+        usual = design.dropout if features >= _MANY_FEATURES else design.dropout / 5
+        return replace(design, dropout=usual if self.dropout is None else self.dropout)
+
+    def decay(self, examples: int, features: int) -> float:
+        """A prior of fixed strength weighs less as examples grow in number."""
+        usual = min(_DECAY_PER_EXAMPLE / examples, _MOST_DECAY) / (1 if features >= _MANY_FEATURES else 20)
+        return usual if self.weight_decay is None else self.weight_decay
 
     def sampling(self, network: "Network", random: np.random.Generator, *, drop: bool) -> Sampling | None:
         """What a step keeps of the network's messages; None for all."""
@@ -105,6 +118,10 @@ class Network(nn.Module, ABC):
         """Those of all nodes, from all their neighbours."""
         return self.forward(self.gather(np.arange(node_count), None), None)
 
+    def judges(self) -> nn.Module | None:
+        """The part that weighs other parts. It learns from validation examples, which those cannot memorise."""
+        return None
+
     def figures(self) -> dict[str, Any]:
         """What the summary should say after `vectors`."""
         return {}
@@ -112,6 +129,12 @@ class Network(nn.Module, ABC):
 
 class Design(Protocol):
     """A frozen dataclass of plain values, from which a network is built again when it is loaded."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    def dropout(self) -> float:
+        """Until `Learning.regularised`, what suits many features."""
 
     def fitted(self, graph: Graph, focus: Rows | None) -> Self:
         """With what depends on the graph filled in. `focus` are the nodes that have a target."""

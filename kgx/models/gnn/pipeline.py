@@ -28,6 +28,10 @@ def train_network(
     if task.task != "graph" and (task.graph_by or task.pooling != Task().pooling):
         raise UsageError("--graph-by and --pooling are for --task graph.")
     if target.target is not None:
+        if learning.holdout != Learning().holdout:
+            raise UsageError("--holdout is for learning without a target. With one, use --train-share.")
+        # Structure is what tells whole graphs apart.
+        enough = ENOUGH_FOR_TYPED_GRAPHS if task.task == "graph" else enough
         return train_supervised(graph, design, learning, features, target, task, enough)
     if task != Task() or target != Target(target_label=target.target_label):
         raise UsageError("These options are for learning a target. Name it with --target.")

@@ -48,7 +48,7 @@ class RelationalLayer(nn.Module):
         self.block_size = block_size
         if block_size:
             shape = (relations, block_size, block_size, dim // block_size)
-            self.weights = nn.Parameter(torch.randn(shape) * 0.1 / block_size**0.5)
+            self.weights = nn.Parameter(torch.randn(shape) * 0.03 / block_size**0.5)
         else:
             bases = max(1, min(bases, relations))
             self.weights = nn.Parameter(torch.randn(bases, dim, dim) / dim**0.5)

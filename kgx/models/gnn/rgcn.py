@@ -1,5 +1,6 @@
 """R-GCN, which predicts links or, given a target, classifies nodes."""
 
+import math
 from dataclasses import fields, replace
 from functools import partial
 from typing import Annotated
@@ -24,17 +25,10 @@ from kgx.models.kge.triples import Size
 from kgx.models.saving import Saved
 
 _LINKS = Recipe(
-    dim=128,
-    epochs=12,
-    learning_rate=0.1,
-    initial_scale=0.1,
-    batch_size=8192,
-    negatives=512,
-    merge=4,
-    penalty=0.01,
+    dim=128, learning_rate=0.15, relation_rate=2, initial_scale=0.1, batch_size=4096, negatives=512, merge=4
 )
-_BEST_LINKS = replace(_LINKS, dim=256, epochs=40, negatives=1024)
-_NODES = Learning(dim=32, dropout=0.2, epochs=100, patience=30)
+_LINK_DROPOUT, _NODE_DROPOUT = 0.05, 0.5
+_NODES = Learning(dim=32, epochs=100, patience=30)
 _BASES = 30
 # Link prediction samples the messages of a graph with more triples than this.
 _MOST_TRIPLES = 500_000
@@ -50,7 +44,7 @@ def rgcn(
     layers: Depth | None = None,
     bases: Count | None = None,
     block_size: Annotated[int, Bounds(1, 64)] | None = None,
-    dropout: Share = 0.2,
+    dropout: Share | None = None,
     neighbours: Count | None = None,
     training: Training = Training(),
 ) -> Model:
@@ -63,7 +57,7 @@ def rgcn(
         layers: Rounds of messages. The default is 1 for links, and 2 for a target.
         bases: Make each type's matrix a mixture of this many. The default for a target, with 30.
         block_size: Make each type's matrix of diagonal blocks of this size. The default for links, with 1.
-        dropout: The share of numbers that a step ignores.
+        dropout: The share of numbers that a step ignores. The default depends on the task.
         neighbours: Sample at most this many neighbours for each node and type while training. The default is
             all of them, but on a large graph.
     """
@@ -75,7 +69,7 @@ def rgcn(
             layers or 2,
             layer="rgcn",
             dim=learning.dim,
-            dropout=dropout,
+            dropout=_NODE_DROPOUT,
             bases=bases or _BASES,
             block_size=block_size,
         )
@@ -84,12 +78,24 @@ def rgcn(
         raise UsageError(
             "The options about targets and features need --target. Link prediction uses neither."
         )
-    recipe = _BEST_LINKS if training.preset == "best" else _LINKS
+    recipe = _link_recipe(graph, training)
     check_divides(training.dim or recipe.dim, "block_size", block_size or 1)
     if graph.relationship_count > _MOST_TRIPLES:
         neighbours = neighbours or _SAMPLED_NEIGHBOURS
+    dropout = _LINK_DROPOUT if dropout is None else dropout
     shape = Shape(layers or 1, bases or 1, None if bases else block_size or 1, dropout, neighbours)
     return train_links(graph, DistMult(), recipe, training, partial(RelationalEncoder, Size.of(graph), shape))
+
+
+def _link_recipe(graph: Graph, training: Training) -> Recipe:
+    # The more triples there are, the more often an epoch meets each entity.
+    epochs = min(max(5_500 / math.sqrt(max(1, graph.relationship_count)), 4), 60)
+    recipe = replace(
+        _LINKS, epochs=round(epochs), penalty=0.04 * min(1, math.sqrt(graph.node_count / 10_000))
+    )
+    if training.preset == "best":
+        return replace(recipe, dim=2 * recipe.dim, negatives=2 * recipe.negatives, epochs=round(2.5 * epochs))
+    return recipe
 
 
 def _for_nodes(training: Training) -> Learning:

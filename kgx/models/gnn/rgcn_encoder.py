@@ -16,7 +16,7 @@ from kgx.models.kge.recipes import Recipe
 from kgx.models.kge.tables import Table
 from kgx.models.kge.triples import Size, Triples
 
-_LAYER_RATE = 0.003
+_LAYER_RATE = 0.001
 _MESSAGES_AT_ONCE = 2**18
 
 

@@ -192,7 +192,7 @@ class Stack(_Layered):
             inputs = dense(self._dropped(inputs, noise)).relu()
         outputs = []
         for depth, block in enumerate(blocks):
-            vectors = _in_pieces(self.layers[depth], self._dropped(inputs, noise), block, noise)
+            vectors = in_pieces(self.layers[depth], self._dropped(inputs, noise), block, noise)
             if self.norms:
                 vectors = _normalise(self.norms[depth], vectors, noise)
             if depth < len(blocks) - 1:
@@ -223,7 +223,7 @@ class Propagation(_Layered):
         return self._finish(vectors, noise)
 
 
-def _in_pieces(layer: nn.Module, inputs: Matrix, block: Block, noise: Noise) -> Tensor:
+def in_pieces(layer: nn.Module, inputs: Matrix, block: Block, noise: Noise) -> Tensor:
     """Without gradients, a large block needs memory for only a piece at a time."""
     if torch.is_grad_enabled() or len(block.weights) <= _MESSAGES_AT_ONCE:
         whole: Tensor = layer(inputs, block, noise)

@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kgx.core import progress
 from kgx.core.errors import KgxError
 from kgx.core.graph import TEST, TRAIN, VALID, Graph
 from kgx.models.gnn.descent import Adam, Descent
@@ -22,16 +21,14 @@ from kgx.models.gnn.network import Design, Learning
 from kgx.models.gnn.outcomes import Outcome
 from kgx.models.gnn.predictor import Predictor, Scope
 from kgx.models.gnn.problem import Problem, pose, without_types
+from kgx.models.gnn.runs import MOST_STEPS, MOST_VALIDATED, check_score, further, run_figures
 from kgx.models.gnn.sparse import Rows
 from kgx.models.gnn.targets import Target
-from kgx.models.training import Schedule, choose_device, fit, learning_curve
+from kgx.models.training import choose_device, fit, learning_curve
 
-# A prior of fixed strength weighs less as examples grow in number.
-_DECAY_PER_EXAMPLE, _MOST_DECAY = 0.7, 0.004
-MOST_VALIDATED = 5_000
-# An epoch sees a sample of so many batches at most, so that a large run is checked in time.
-MOST_STEPS = 50
-FURTHER_SHARE = 0.25
+_PARTS = {"train": TRAIN, "valid": VALID, "test": TEST}
+# The judges take only one step for each check.
+_JUDGES_PACE = 2.0
 
 
 def train_supervised(
@@ -55,6 +52,7 @@ def train_supervised(
     seen = without_types(graph, problem.hidden_types)
     encoding = fit_encoding(seen, features, problem.barred, enough=enough)
     design = design.fitted(seen, examples.nodes[truth.known] if isinstance(examples, NodeExamples) else None)
+    design = learning.regularised(design, encoding.width)
     outcome, scope = Outcome.of(truth, train), Scope(problem.label, problem.hidden_types)
     predictor = Predictor(encoding, design, scope, task, outcome, learning.seed).to(device)
     predictor.read(seen)
@@ -68,7 +66,6 @@ def train_supervised(
         checkpoint=learning.checkpoint,
         identity=repr((graph.fingerprint, design, task, target, encoding.width, replace(learning, epochs=0))),
     )
-    further = Schedule(min(learning.epochs, max(3, math.ceil(FURTHER_SHARE * history.best_epoch))))
     vectors = predictor.network.vectors(graph.node_count)
     if len(valid):
         outcome = predictor.outcome = outcome.calibrated(
@@ -79,7 +76,7 @@ def train_supervised(
         train = problem.part(TRAIN, VALID)
         fit(
             trainer.learner(train),
-            further,
+            further(history),
             seed=learning.seed,
             description="Fitting on the validation examples",
         )
@@ -102,48 +99,26 @@ def train_supervised(
     judged = time.perf_counter()
 
     if learning.refit and len(train) < len(truth.known):
-        fit(trainer.learner(truth.known), further, seed=learning.seed, description="Fitting on all examples")
+        fit(
+            trainer.learner(truth.known),
+            further(history),
+            seed=learning.seed,
+            description="Fitting on all examples",
+        )
         vectors = predictor.network.vectors(graph.node_count)
     predictions = predictor.predictions(graph, vectors, examples, truth.known)
-    summary |= predictor.network.figures() | {
-        "epochs": history.epochs,
-        "best_epoch": history.best_epoch,
-        "validation_score": history.best_score,
-        "train_seconds": trained - started,
-        "eval_seconds": judged - trained,
-        "refit_seconds": time.perf_counter() - judged,
-    }
+    summary |= predictor.network.figures() | run_figures(history, started, trained, judged)
     charts = learning_curve(history, "score")
     return NetworkModel(predictor, predictor.embeddings(graph, vectors), predictions, summary, charts)
-
-
-_PARTS = {"train": TRAIN, "valid": VALID, "test": TEST}
-
-
-def check_score(summary: dict[str, Any], least: float | None) -> None:
-    """Hold the first of the metrics against `--min-score` and the baseline."""
-    measure, score = next(iter(summary["metrics"].items()))
-    baseline = f"The baseline, {summary['baseline']['name']}, scores {summary['baseline'][measure]:.3f}."
-    if least is not None and score < least:
-        raise KgxError(
-            f"The test {measure} is {score:.3f}, below --min-score {least:g}, so nothing was written. {baseline}"
-        )
-    if score <= summary["baseline"][measure]:
-        progress.warn(
-            f"The model does no better than the baseline: its test {measure} is {score:.3f}. {baseline}"
-        )
 
 
 class _Trainer:
     def __init__(self, predictor: Predictor, problem: Problem, outcome: Outcome, learning: Learning) -> None:
         assert predictor.head
+        self._predictor = predictor
         self._network, self._head = predictor.network, predictor.head
         self._problem, self._outcome, self._learning = problem, outcome, learning
-        decay = (
-            min(_DECAY_PER_EXAMPLE / len(problem.part(TRAIN)), _MOST_DECAY)
-            if learning.weight_decay is None
-            else learning.weight_decay
-        )
+        decay = learning.decay(len(problem.part(TRAIN)), predictor.encoding.width)
         self._optimiser = Adam(predictor, learning.learning_rate, decay)
         self._batch_size = learning.batch_size or problem.examples.batch_size
 
@@ -181,8 +156,25 @@ class _Trainer:
             np.sort(random.permutation(examples)[:MOST_VALIDATED]), random, drop=False
         )
 
-        @torch.no_grad()
-        def validate() -> float:
-            return self._outcome.merit(self._head(self._network(gathered, None), layout, None), wanted)
+        def outputs() -> Tensor:
+            found: Tensor = self._head(self._network(gathered, None), layout, None)
+            return found
 
-        return validate
+        def validate() -> float:
+            with torch.no_grad():
+                return self._outcome.merit(outputs(), wanted)
+
+        def validate_and_judge() -> float:
+            self._predictor.requires_grad_(False)
+            judges.requires_grad_(True)
+            found = outputs()
+            self._outcome.loss(found, wanted).backward()
+            self._optimiser.step(_JUDGES_PACE)
+            self._predictor.requires_grad_(True)
+            judges.requires_grad_(False)
+            return self._outcome.merit(found.detach(), wanted)
+
+        if not (judges := self._network.judges()):
+            return validate
+        judges.requires_grad_(False)
+        return validate_and_judge

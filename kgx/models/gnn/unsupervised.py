@@ -21,10 +21,10 @@ from kgx.models.gnn.model import NetworkModel
 from kgx.models.gnn.network import Design, Learning, Network
 from kgx.models.gnn.pairs import Unlinked, link_loss, pairs_of, products, roc_auc, separation, split_links
 from kgx.models.gnn.predictor import Predictor, Scope
+from kgx.models.gnn.runs import MOST_STEPS, MOST_VALIDATED, check_score, further, run_figures
 from kgx.models.gnn.sparse import Rows
-from kgx.models.gnn.supervised import FURTHER_SHARE, MOST_STEPS, MOST_VALIDATED, check_score
 from kgx.models.kge.triples import Triples, triples_of
-from kgx.models.training import Schedule, choose_device, fit, learning_curve
+from kgx.models.training import choose_device, fit, learning_curve
 
 _WHOLE_BATCH, _SAMPLED_BATCH = 32_768, 1024
 
@@ -41,9 +41,8 @@ def train_unsupervised(
     train, valid, test = (triples[parts == part] for part in (TRAIN, VALID, TEST))
     seen = graph.subgraph(None, parts == TRAIN)
     encoding = fit_encoding(seen, features, enough=enough)
-    predictor = Predictor(encoding, design.fitted(seen, None), Scope(label), Task(), None, learning.seed).to(
-        device
-    )
+    design = learning.regularised(design.fitted(seen, None), encoding.width)
+    predictor = Predictor(encoding, design, Scope(label), Task(), None, learning.seed).to(device)
     predictor.read(seen)
 
     trainer = _Trainer(predictor, graph, learning)
@@ -82,17 +81,14 @@ def train_unsupervised(
 
     if learning.refit and len(train) < len(triples):
         predictor.read(graph)
-        further = Schedule(min(learning.epochs, max(3, math.ceil(FURTHER_SHARE * history.best_epoch))))
-        fit(trainer.learner(triples), further, seed=learning.seed, description="Fitting on all relationships")
+        fit(
+            trainer.learner(triples),
+            further(history),
+            seed=learning.seed,
+            description="Fitting on all relationships",
+        )
         vectors = predictor.network.vectors(graph.node_count)
-    summary |= predictor.network.figures() | {
-        "epochs": history.epochs,
-        "best_epoch": history.best_epoch,
-        "validation_score": history.best_score,
-        "train_seconds": trained - started,
-        "eval_seconds": judged - trained,
-        "refit_seconds": time.perf_counter() - judged,
-    }
+    summary |= predictor.network.figures() | run_figures(history, started, trained, judged)
     charts = learning_curve(history, "roc_auc")
     return NetworkModel(predictor, predictor.embeddings(graph, vectors), None, summary, charts)
 

@@ -1,9 +1,8 @@
 """Early stopping for the recommenders that learn by gradients."""
 
-import math
 from typing import Protocol
 
-from kgx.models.gnn.supervised import FURTHER_SHARE
+from kgx.models.gnn.runs import further
 from kgx.models.recommend.interactions import Interactions
 from kgx.models.recommend.pipeline import FEWEST_HELD_OUT, VALIDATION_SHARE, Learned
 from kgx.models.recommend.rankers import Ranker
@@ -21,16 +20,13 @@ class RankLearner(Learner, Protocol):
 
 def learn_to_rank(learner: RankLearner, data: Interactions, epochs: int, seed: int) -> Learned:
     """Train until NDCG on a part of the data stops rising, and then a little on all of it."""
-    charts = []
+    charts, last = [], Schedule(epochs)
     if VALIDATION_SHARE * data.liked.sum() >= FEWEST_HELD_OUT:
         train, valid = data.held_out(VALIDATION_SHARE, seed)
         learner.use(train)
         schedule = Schedule(epochs, check_every=2, slowdown=0.7, tolerance=0.002)
         history = fit(learner, schedule, seed=seed, validate=lambda: ndcg(learner.ranker(), train, valid))
-        charts, epochs = (
-            learning_curve(history, f"ndcg_at_{CUT}"),
-            math.ceil(FURTHER_SHARE * history.best_epoch),
-        )
+        charts, last = learning_curve(history, f"ndcg_at_{CUT}"), further(history)
     learner.use(data)
-    fit(learner, Schedule(epochs), seed=seed, description="Fitting on all interactions")
+    fit(learner, last, seed=seed, description="Fitting on all interactions")
     return Learned(learner.ranker(), charts=charts)

@@ -56,7 +56,7 @@ def _initial(data: Interactions, dim: int, seed: int) -> tuple[Floats, Floats]:
 def _solve(
     solved: Floats, fixed: Floats, matrix: csr_array, wanted: Floats, weight: float, gram: Floats
 ) -> None:
-    """Move each row x of `solved` towards (gram + weight Σ v vᵀ) x = Σ wanted v, over its entries' rows v of `fixed`."""
+    """Move each solved row x towards (gram + weight Σ v vᵀ) x = Σ wanted v, over its entries' rows v of `fixed`."""
     pieces = max(2 * thread_count(), matrix.nnz // _ENTRIES_AT_ONCE)
     work = matrix.indptr + np.arange(len(solved) + 1) * solved.shape[1]
     cuts = np.searchsorted(work, np.linspace(0, work[-1], pieces + 1))

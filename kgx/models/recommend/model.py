@@ -35,13 +35,7 @@ _SAVED_KINDS = {
 
 
 class Recommendations(Pairs):
-    """From each user to their items, in order.
-
-    Attributes:
-        only_heads: Whether some users were asked for, so that writing leaves the lists of the others alone.
-    """
-
-    only_heads = False
+    """From each user to their items, in order."""
 
     def ranking(self) -> NDArray[np.integer]:
         return np.arange(len(self.values))

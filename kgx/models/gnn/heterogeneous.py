@@ -13,7 +13,7 @@ from kgx.core.errors import KgxError, UsageError
 from kgx.core.graph import Graph
 from kgx.core.metapath import parse_metapath
 from kgx.models.gnn.blocks import Block, Sampling
-from kgx.models.gnn.descent import Noise, drop_inputs, dropout
+from kgx.models.gnn.descent import Noise, drop_inputs
 from kgx.models.gnn.layers import SLOPE, attend, head_scores, head_vectors
 from kgx.models.gnn.network import MOST_MESSAGES, Dense, Network
 from kgx.models.gnn.sparse import HostMatrix, Matrix, Rows, take, to_device
@@ -139,6 +139,7 @@ class Hmsg(Network):
         )
         self.weighings = nn.ModuleList(Weighing(self.dim) for _ in self._starts)
         self._weights: dict[str, Tensor] = {}
+        self._trains_apart = False
 
     def read(self, graph: Graph, features: HostMatrix) -> None:
         metapaths = [parse_metapath(graph, text) for text in self.design.metapaths]
@@ -166,16 +167,23 @@ class Hmsg(Network):
         )
 
     def forward(self, gathered: _Gathered, noise: Noise) -> Tensor:
-        parts = []
-        for group, subgraphs in gathered.groups.items():
-            vectors = torch.stack([self._within(*subgraph, noise) for subgraph in subgraphs])
-            weights = self.weighings[group](vectors)
-            for (number, _, _), weight in zip(subgraphs, weights.detach(), strict=True):
-                self._weights[self.design.metapaths[number]] = weight
-            # Each node loses whole subgraphs, or the one that memorises best would keep the rest from learning.
-            kept = dropout(weights[:, None].repeat(1, vectors.shape[1]), self.design.dropout, noise)
-            parts.append((kept[:, :, None] * vectors).sum(dim=0))
-        return take(torch.cat([*parts, self.projections[-1](gathered.others)]), gathered.order)
+        stacks = {
+            group: torch.stack([self._within(*subgraph, noise) for subgraph in subgraphs])
+            for group, subgraphs in gathered.groups.items()
+        }
+        others = self.projections[-1](gathered.others)
+        if noise and self._trains_apart:
+            turns = range(max(map(len, stacks.values()), default=1))
+            views = [[vectors[turn % len(vectors)] for vectors in stacks.values()] for turn in turns]
+        else:
+            views = [[self._among(group, vectors, gathered) for group, vectors in stacks.items()]]
+        return torch.cat([take(torch.cat([*parts, others]), gathered.order) for parts in views])
+
+    def _among(self, group: int, vectors: Tensor, gathered: _Gathered) -> Tensor:
+        weights: Tensor = self.weighings[group](vectors)
+        for (number, _, _), weight in zip(gathered.groups[group], weights.detach(), strict=True):
+            self._weights[self.design.metapaths[number]] = weight
+        return (weights @ vectors.flatten(1)).view(-1, self.dim)
 
     def _within(self, number: int, features: Matrix, block: Block, noise: Noise) -> Tensor:
         projected = self.projections[self._label_of[number]](
@@ -183,7 +191,9 @@ class Hmsg(Network):
         )
         return in_pieces(self.aggregators[number], projected, block, noise)
 
-    def judges(self) -> nn.Module:
+    def detach_judges(self) -> nn.Module:
+        """From now on each subgraph learns alone, since the best at memorising would leave the rest idle."""
+        self._trains_apart = True
         return self.weighings
 
     def figures(self) -> dict[str, Any]:

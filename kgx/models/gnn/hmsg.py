@@ -33,7 +33,7 @@ class Subgraphs:
     """
 
     metapaths: Annotated[Sequence[str], Flag("--metapaths")] = ()
-    paths: Count = 64
+    paths: Count = 32
     heads: Count = 8
     clusters: Annotated[int, Bounds(2)] | None = None
 
@@ -46,7 +46,7 @@ def hmsg(
     subgraphs: Subgraphs = Subgraphs(),
     aggregator: Literal["mean", "pool", "attention"] = "attention",
     inputs: Features = Features(),
-    learning: Learning = Learning(),
+    learning: Learning = Learning(patience=20),
 ) -> NetworkModel:
     """Predict a target, or embed nodes, from the subgraphs of several metapaths (Cai et al., 2021).
 
@@ -66,7 +66,7 @@ def han(
     goal: Target = Target(),
     subgraphs: Subgraphs = Subgraphs(),
     inputs: Features = Features(),
-    learning: Learning = Learning(),
+    learning: Learning = Learning(patience=20),
 ) -> NetworkModel:
     """Like hmsg, with only the metapaths that end on the label they start from (Wang et al., 2019)."""
     return _train(graph, goal, subgraphs, None, inputs, learning)

@@ -118,8 +118,11 @@ class Network(nn.Module, ABC):
         """Those of all nodes, from all their neighbours."""
         return self.forward(self.gather(np.arange(node_count), None), None)
 
-    def judges(self) -> nn.Module | None:
-        """The part that weighs other parts. It learns from validation examples, which those cannot memorise."""
+    def detach_judges(self) -> nn.Module | None:
+        """Hand over any part that weighs the others, to learn from examples that those have not memorised.
+
+        In training, `forward` then gives the vectors of each of those others in turn, one set below another.
+        """
         return None
 
     def figures(self) -> dict[str, Any]:

@@ -28,7 +28,7 @@ from kgx.models.training import choose_device, fit, learning_curve
 
 _PARTS = {"train": TRAIN, "valid": VALID, "test": TEST}
 # The judges take only one step for each check.
-_JUDGES_PACE = 2.0
+_JUDGES_RATE = 0.03
 
 
 def train_supervised(
@@ -146,6 +146,7 @@ class _Trainer:
                     fixed(number) if is_fixed else self._batch(np.sort(drawn[number]), noise)
                 )
                 outputs = self._head(self._network(gathered, noise), layout, noise)
+                wanted = np.tile(wanted, (len(outputs) // len(wanted), 1))
                 yield self._outcome.loss(outputs, wanted) + self._head.penalty
 
         return Descent(self._optimiser, losses)
@@ -169,12 +170,12 @@ class _Trainer:
             judges.requires_grad_(True)
             found = outputs()
             self._outcome.loss(found, wanted).backward()
-            self._optimiser.step(_JUDGES_PACE)
+            optimiser.step(1.0)
             self._predictor.requires_grad_(True)
             judges.requires_grad_(False)
             return self._outcome.merit(found.detach(), wanted)
 
-        if not (judges := self._network.judges()):
+        if not (judges := self._network.detach_judges()):
             return validate
-        judges.requires_grad_(False)
+        optimiser = Adam(judges.requires_grad_(False), _JUDGES_RATE)
         return validate_and_judge

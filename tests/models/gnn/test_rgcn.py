@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+import torch
+
+import kgx
+from kgx.core.errors import UsageError
+from kgx.models.gnn.rgcn_encoder import RelationalEncoder, Shape
+from kgx.models.kge.batches import Batches
+from kgx.models.kge.recipes import Recipe
+from kgx.models.kge.triples import Size
+from tests.models.gnn.graphs import films
+
+
+def test_a_step_passes_every_message_but_those_between_its_own_pairs():
+    random, size = np.random.default_rng(0), Size(15, 3)
+    triples = np.unique(random.integers(0, [15, 3, 15], (120, 3)).astype(np.int32), axis=0)
+    encoder = RelationalEncoder(
+        size, Shape(1, 1, 1, 0.0, None), Recipe(dim=4), torch.device("cpu"), torch.Generator()
+    )
+    encoder.use(triples)
+    for batch in Batches(triples, size, np.ones(6, np.float32), 2, 0).shuffled(random, 16, 4):
+        nodes, (block,) = encoder.blocks(batch, np.arange(15), random)
+        passed = set(zip(nodes[block.pattern.rows], block.types, nodes[block.pattern.columns], strict=True))
+        asked = {frozenset((head, tail)) for head, _, tail in triples[batch.triples]}
+        others = [(head, kind, tail) for head, kind, tail in triples if frozenset((head, tail)) not in asked]
+        assert passed == {*others, *((tail, kind + 3, head) for head, kind, tail in others)}
+
+
+@pytest.mark.parametrize("options", [{}, {"bases": 4, "layers": 2, "neighbours": 3}, {"block_size": 4}])
+def test_it_predicts_links_better_than_counting_and_answers_once_saved(options, shared_data, tmp_path):
+    graph = kgx.read_graph(shared_data / "umls")
+    model = kgx.train("rgcn", graph, dim=32, epochs=8, refit=False, save=tmp_path / "model", **options)
+    assert model.metrics["mrr"] > model.summary["baseline"]["mrr"]
+    head, relation, _ = graph.triples().row(0)
+    answers = kgx.predict(tmp_path / "model", head=head, relation=relation).table
+    assert answers.equals(model.predict(head=head, relation=relation).table) and answers["known"].any()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"bases": 2, "block_size": 2}, "not both"),
+        ({"dim": 10, "block_size": 4}, "multiple of block_size"),
+        ({"target": "genre", "negatives": 5}, "option of link prediction"),
+        ({"features": ["genre"]}, "need --target"),
+    ],
+)
+def test_options_at_odds_are_refused(options, message):
+    with pytest.raises(UsageError, match=message):
+        kgx.train("rgcn", films(), **options)

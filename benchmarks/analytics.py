@@ -162,3 +162,17 @@ def communities():
         scores = kgx.community_quality(email, communities=found, known=known).summary
         names = ("communities", "modularity", "normalised_cut", "nmi", "f1")
         yield Figure(f"{name} on email-eu-core", ", ".join(f"{each} {scores[each]:.3g}" for each in names))
+
+
+@benchmark
+def cut_off_walks():
+    """What the coarsest default tolerance loses, against a tolerance a thousand times finer."""
+    graph = read_pairs("slashdot")
+    seeds = graph.keys.gather(sampled_rows(graph.node_count, 30, 1))
+    for function in (kgx.pagerank_similarity, kgx.katz_similarity):
+        fine = function(graph, seeds=seeds, k=3000, tolerance=1e-8).table
+        best = fine.group_by("head").head(10)
+        found = fine.join(function(graph, seeds=seeds, tolerance=1e-5).table, on=["head", "tail"], how="semi")
+        shared = len(best.join(found, on=["head", "tail"])) / len(best)
+        value = f"{shared:.0%} of the pairs, {found['score'].sum() / best['score'].sum():.1%} of their score"
+        yield Figure(f"Top 10 by {function.__name__}, slashdot", value)

@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import wraps
-from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kgx.core.errors import UsageError
-from kgx.core.graph import Graph, Indices
-from kgx.core.parallel import spans
+from kgx.core.graph import Graph, Indices, igraph_of
 
 if TYPE_CHECKING:
     import igraph
@@ -135,16 +133,6 @@ def simple_weights(graph: Graph) -> Floats | None:
 def simple_igraph(graph: Graph) -> "igraph.Graph":
     """`simple_pairs` as an undirected igraph."""
     return igraph_of(graph.node_count, *simple_pairs(graph)[:2], directed=False)
-
-
-def igraph_of(node_count: int, sources: Integers, targets: Integers, *, directed: bool) -> "igraph.Graph":
-    import igraph
-
-    # igraph reads lists much sooner than arrays. A piece at a time, they take little memory.
-    pieces = (
-        zip(sources[a:b].tolist(), targets[a:b].tolist(), strict=True) for a, b in spans(len(sources), 2**14)
-    )
-    return igraph.Graph(node_count, chain.from_iterable(pieces), directed=directed)
 
 
 def pair_of_relationships(graph: Graph) -> Indices:

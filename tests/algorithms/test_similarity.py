@@ -52,6 +52,12 @@ def test_direction_and_max_degree_choose_the_neighbours_that_count():
     assert kgx.common_neighbours(graph, seeds=["b"], max_degree=2).to_dict() == {("b", "a"): 1}
 
 
+def test_pairs_say_whether_only_some_heads_were_asked_about():
+    graph = Graph.from_pairs(["ax", "bx"])
+    assert kgx.jaccard(graph, seeds=["a"]).only_heads
+    assert not kgx.jaccard(graph).only_heads
+
+
 def test_neighbourhood_overlap_leaves_the_two_ends_out(simple_twins):
     graph, oracle = simple_twins
     ties = {(a, b): (set(oracle[a]) - {b}, set(oracle[b]) - {a}) for a, b in oracle.to_directed().edges}

@@ -4,9 +4,9 @@ import numpy as np
 
 from kgx.algorithms.compiled import kernel, prefetch, signed
 from kgx.algorithms.paths.lengths import Sources, relationship_lengths, shortest_of_parallel
-from kgx.algorithms.views import Floats, Nodes, entry_rows, igraph_of, loopless, oriented, unsigned
+from kgx.algorithms.views import Floats, Nodes, entry_rows, loopless, oriented, unsigned
 from kgx.core.errors import KgxError
-from kgx.core.graph import Graph
+from kgx.core.graph import Graph, igraph_of
 from kgx.core.parallel import map_threads, spans, thread_count
 from kgx.core.progress import task
 from kgx.core.registry import algorithm

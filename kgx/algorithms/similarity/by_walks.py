@@ -41,7 +41,7 @@ class Walking(Closest):
     Attributes:
         direction: Which way walks follow relationships.
         tolerance: Stop following walks where less than this would pass to each neighbour. By default from
-            1e-10, for a small graph or a few seeds, up to 1e-4.
+            1e-10, for a small graph or a few seeds, up to 1e-5.
     """
 
     direction: Direction = "both"
@@ -49,7 +49,7 @@ class Walking(Closest):
 
     def tolerance_for(self, graph: Graph, best: Best) -> float:
         return self.tolerance or float(
-            np.clip(len(best.heads) * graph.relationship_count * 1e-13, 1e-10, 1e-4)
+            np.clip(len(best.heads) * graph.relationship_count * 1e-13, 1e-10, 1e-5)
         )
 
 
@@ -68,7 +68,7 @@ def pagerank_similarity(graph: Graph, *, damping: Damping = 0.85, walking: Walki
     # A residual stands for all the later steps of its walkers too, unless it lies in a dead end.
     futures = 1 + matrix.sum(axis=1) * damping / (1 - damping)
     totals = _follow(best, Worklist.of(matrix, damping, tolerance), futures)
-    return best._replace(scores=best.scores / totals[:, None]).pairs(graph, tolerance=tolerance)
+    return walking.pairs(graph, best._replace(scores=best.scores / totals[:, None]), tolerance=tolerance)
 
 
 @algorithm
@@ -91,7 +91,7 @@ def katz_similarity(
         tolerance = walking.tolerance_for(graph, best)
         # Even the first step is only beta, so the tolerance is a share of that.
         _follow(best, Worklist.of(followed.adjacency, beta, tolerance * beta), np.ones(graph.node_count))
-        return best.pairs(graph, beta=beta, tolerance=tolerance)
+        return walking.pairs(graph, best, beta=beta, tolerance=tolerance)
     if followed.directed:
         raise UsageError(
             "The low-rank form needs a symmetric matrix. Set direction to both, or leave out rank."
@@ -106,7 +106,7 @@ def katz_similarity(
     keep_largest_products(best, np.arange(graph.node_count), left, right, "Give seeds, or leave out rank.")
     # Nodes that no walk joins get 0, give or take rounding.
     best.tails[best.scores <= 1e-7 * beta] = -1
-    return best.pairs(graph, beta=beta)
+    return walking.pairs(graph, best, beta=beta)
 
 
 def _eigenpairs(graph: Graph, rank: int) -> tuple[Floats, Floats]:

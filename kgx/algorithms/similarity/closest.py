@@ -42,14 +42,6 @@ class Best(NamedTuple):
             for _ in map_threads(lambda span: fill_part(self.part(*span)), pieces):
                 bar.advance()
 
-    def pairs(self, graph: Graph, **summary: Any) -> Pairs:
-        rows, places = np.nonzero(self.tails >= 0)
-        heads, tails = self.heads[rows].astype(np.int32), self.tails[rows, places]
-        # Of equal scores, that between better-connected nodes rests on more evidence, so it comes first.
-        order = np.argsort(-np.minimum(graph.degrees[heads], graph.degrees[tails]), kind="stable")
-        scores = self.scores[rows, places][order]
-        return Pairs(graph, heads[order], tails[order], scores, summary={"pairs": len(rows), **summary})
-
 
 @dataclass(frozen=True)
 class Closest:
@@ -72,6 +64,16 @@ class Closest:
         check_cells("Keeping these pairs", *shape, "Lower k, or give seeds.")
         barred = unsigned(simple(graph)) if self.unlinked else (np.zeros(size + 1, np.uint32), heads[:0])
         return Best(heads, np.full(shape, -1, np.int32), np.full(shape, -np.inf), *barred)
+
+    def pairs(self, graph: Graph, best: Best, **summary: Any) -> Pairs:
+        rows, places = np.nonzero(best.tails >= 0)
+        heads, tails = best.heads[rows].astype(np.int32), best.tails[rows, places]
+        # Of equal scores, that between better-connected nodes rests on more evidence, so it comes first.
+        order = np.argsort(-np.minimum(graph.degrees[heads], graph.degrees[tails]), kind="stable")
+        scores = best.scores[rows, places][order]
+        result = Pairs(graph, heads[order], tails[order], scores, summary={"pairs": len(rows), **summary})
+        result.only_heads = len(self.seeds) > 0
+        return result
 
 
 @kernel

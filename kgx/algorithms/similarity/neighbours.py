@@ -88,14 +88,15 @@ def neighbourhood_overlap(graph: Graph, *, k: Count | None = None, seeds: Sequen
         k: The most pairs for each node. By default 10.
         seeds: The key or name of a node whose ties are wanted. By default all.
     """
-    best, (first, second, _) = Closest(k, seeds).empty(graph), simple_pairs(graph)
+    closest = Closest(k, seeds)
+    best, (first, second, _) = closest.empty(graph), simple_pairs(graph)
     shared, degrees = pair_triangles(graph), np.diff(simple(graph).indptr)
     scores = ratio(shared, degrees[first] + degrees[second] - 2 - shared)
     rows = np.full(graph.node_count, -1)
     rows[best.heads] = np.arange(len(best.heads))
     for heads, tails in ((second, first), (first, second)):
         _offer_all(best, rows[heads], tails, scores)
-    return best.pairs(graph)
+    return closest.pairs(graph, best)
 
 
 def _closest(graph: Graph, sharing: Sharing, *, over_union: bool = False, favour_rare: bool = False) -> Pairs:
@@ -115,7 +116,7 @@ def _closest(graph: Graph, sharing: Sharing, *, over_union: bool = False, favour
         lambda part: _two_hops(part, *out, *back, worth, over_union),
         STEPS_PER_CALL * len(best.heads) / (steps + 1),
     )
-    return best.pairs(graph)
+    return sharing.pairs(graph, best)
 
 
 @kernel

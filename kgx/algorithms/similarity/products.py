@@ -49,7 +49,7 @@ def nearest_vectors(
         keep_largest_products(best, rows, matrix, matrix, remedy)
         if metric == "cosine":
             np.clip(best.scores, -1, 1, out=best.scores)
-        return best.pairs(graph)
+        return closest.pairs(graph, best)
     # With two more numbers, a product is minus the squared distance. Centring keeps its precision.
     matrix = matrix - matrix.mean(axis=0)
     squares = np.square(matrix).sum(axis=1, keepdims=True)
@@ -57,7 +57,7 @@ def nearest_vectors(
     keep_largest_products(
         best, rows, np.hstack([2 * matrix, -squares, -ones]), np.hstack([matrix, ones, squares]), remedy
     )
-    return best._replace(scores=1 / (1 - np.minimum(best.scores, 0))).pairs(graph)
+    return closest.pairs(graph, best._replace(scores=1 / (1 - np.minimum(best.scores, 0))))
 
 
 def keep_largest_products(best: Best, rows: Integers, left: Matrix, right: Matrix, remedy: str) -> None:

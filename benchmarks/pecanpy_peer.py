@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from gensim.models import Word2Vec
+from numba.core.event import install_timer
 from numba_progress import ProgressBar
 from pecanpy import pecanpy
 
@@ -19,16 +20,10 @@ def main(graph_path, vectors_path, mode, p, q, walks, length, workers):
     graph = getattr(pecanpy, mode)(p=p, q=q, workers=workers)
     graph.read_npz(graph_path, weighted=True, implicit_ids=True)
 
-    # PecanPy compiles this step anew on each call, so the same step on a tiny graph measures the compilation.
-    tiny = getattr(pecanpy, mode).from_mat(1 - np.eye(3), list("abc"), p=p, q=q, workers=workers)
-    tiny.preprocess_transition_probs()
-    compiling = seconds_of(tiny.preprocess_transition_probs)[0]
-    seconds = max(0, seconds_of(graph.preprocess_transition_probs)[0] - compiling)
-
+    seconds, _ = seconds_of(graph.preprocess_transition_probs)
     starts = np.random.default_rng(0).permutation(np.tile(np.arange(graph.num_nodes, dtype=np.uint32), walks))
     steps = graph.get_has_nbrs(), graph.get_move_forward()
     with ProgressBar(total=len(starts), disable=True) as bar:
-        graph._random_walks(1, length - 1, 0, starts, *steps, bar)
         walking, rows = seconds_of(
             lambda: graph._random_walks(len(starts), length - 1, 0, starts, *steps, bar)
         )
@@ -44,9 +39,11 @@ def main(graph_path, vectors_path, mode, p, q, walks, length, workers):
 
 
 def seconds_of(work):
-    started = time.perf_counter()
-    returned = work()
-    return time.perf_counter() - started, returned
+    """PecanPy compiles anew for each graph, so it cannot be warmed. The compiler's time is taken off instead."""
+    started, compiling = time.perf_counter(), []
+    with install_timer("numba:compiler_lock", compiling.append):
+        returned = work()
+    return time.perf_counter() - started - sum(compiling), returned
 
 
 if __name__ == "__main__":

@@ -211,7 +211,9 @@ def readings_of_the_paper():
         logits = network.summaries() @ network.layers[-1][:-1] + network.layers[-1][-1]
         one_hot = np.eye(-(-triples.predicate_count // 16) * 16, dtype=np.float32)[graph.types]
         readings = {
-            "softmax rows after 20 epochs": neighbourliness(train_network(triples, 20, random)[0], 512, random),
+            "softmax rows after 20 epochs": neighbourliness(
+                train_network(triples, 20, random)[0], 512, random
+            ),
             "rows before the softmax": np.pad(logits, ((0, 0), (0, -logits.shape[1] % 16))),
             "the input features, with no GCN": triples.neighbour_mean(one_hot),
         }
@@ -219,7 +221,9 @@ def readings_of_the_paper():
             walker = Walker(cosine_steps(triples, unit_rows(rows)), 4, 40)
             matrix = skipgram(walker, 10, SkipGram(learning_rate=0.08), random)
             vectors = Vectors(graph, np.zeros((graph.node_count, 1)), triples=matrix)
-            yield Figure(f"{name}, {reading}: SVM by subject", f"{accuracy(vectors, classes, sample=4000):.3f}")
+            yield Figure(
+                f"{name}, {reading}: SVM by subject", f"{accuracy(vectors, classes, sample=4000):.3f}"
+            )
 
 
 def train_on_a_million_triples():

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from kgx.algorithms.flat_map import flat_map
 from kgx.algorithms.groups import GroupSource
 from kgx.algorithms.views import one_blas_thread
 from kgx.core import progress
@@ -66,12 +67,8 @@ class Evaluation(Summary):
 
     @cached_property
     def charts(self) -> list[Chart]:  # type: ignore[override]
-        from sklearn.manifold import TSNE
-
-        # The usual start, from two principal components, needs vectors of two numbers.
-        matrix = np.pad(self._matrix, ((0, 0), (0, 1)))
         with progress.task("Drawing t-SNE"):
-            points = TSNE(perplexity=min(30, len(matrix) / 4), random_state=self._seed).fit_transform(matrix)
+            points = flat_map(self._matrix, self._seed)
         table = pl.DataFrame({"t-SNE 1": points[:, 0], "t-SNE 2": points[:, 1], "class": self._classes})
         return [
             Chart(f"Vectors of {self.summary['of']} by class", table, "t-SNE 1", "t-SNE 2", "class", "points")

@@ -16,6 +16,8 @@ GROUP = 16
 DRAWS = 16
 _AHEAD = 4
 _RUN = 8
+# A walk caught in a small component repeats one gradient many times. No row moves further than by this many.
+_MOST_REPEATS = np.float32(4)
 
 
 class Parameters(NamedTuple):
@@ -24,6 +26,7 @@ class Parameters(NamedTuple):
     Attributes:
         vectors: A row for each node as a centre, and from row `contexts` on, for each as a context.
         squares: Each row's sum of squared gradients.
+        repeats: Each row's slots in the task that is being applied; else 0.
         keep: The chance that a visit to a node counts.
         noise: Context rows, each as often as it should be drawn as a negative.
         negatives: The weight of all negatives together, for each positive pair.
@@ -31,6 +34,7 @@ class Parameters(NamedTuple):
 
     vectors: Matrix
     squares: NDArray[np.float32]
+    repeats: NDArray[np.float32]
     contexts: int
     keep: NDArray[np.float32]
     noise: Indices
@@ -178,10 +182,15 @@ def apply(
         count += ((rows[slot] >> 4) * 40503 & 0xFFFF) * owners >> 16 == owner
         slot += 1
     for i in range(count):
+        shared.repeats[rows[mine[i]]] += 1
+    for i in range(count):
         slot, soon = mine[i], mine[min(i + _AHEAD, count - 1)]
         prefetch(vectors, rows[soon], width)
         prefetch(gradients, soon, width)
         row, gradient = rows[slot], load(gradients, slot, width)
         shared.squares[row] += dot(gradient, gradient)
-        step = np.float32(rate) / np.sqrt(shared.squares[row])
+        damping = _MOST_REPEATS / max(_MOST_REPEATS, shared.repeats[row])
+        step = damping * np.float32(rate) / np.sqrt(shared.squares[row])
         store(vectors, row, add_scaled(load(vectors, row, width), step, gradient))
+    for i in range(count):
+        shared.repeats[rows[mine[i]]] = 0

@@ -95,10 +95,12 @@ def _parameters(
     visits = np.zeros(size)
     for walks in replace(walker, rounds=1, length=min(walker.length, _PILOT_LENGTH)).walks(random):
         visits += np.bincount(walks[walks != END], minlength=size)
-    rarity = _FREQUENT * visits.sum() / np.maximum(visits, 1e-9)
+    # In a small graph every node would be frequent, and thinning would only stretch the windows.
+    rarity = max(_FREQUENT, 1 / np.count_nonzero(visits)) * visits.sum() / np.maximum(visits, 1e-9)
     return Parameters(
         vectors,
         np.full(len(vectors), _INITIAL_SQUARES, np.float32),
+        np.zeros(len(vectors), np.float32),
         contexts,
         (np.sqrt(rarity) + rarity).astype(np.float32),
         in_proportion(visits**0.75, max(8 * size, 1 << 14)) + np.int32(contexts),

@@ -30,6 +30,8 @@ _LEARNING = SkipGram(learning_rate=0.08)
 _PAPER_EPOCHS, _IMPROVED_EPOCHS = 200, 30
 # Up to this many predicates, the paper's weights are exact.
 _PAPER_COLUMNS = 512
+# More of the subject classifies a little better still, but leaves its triples hard to tell apart.
+_SUBJECT_WEIGHT = 2
 _ROWS_AT_ONCE = 1 << 14
 
 
@@ -135,7 +137,9 @@ def _with_subjects(graph: Graph, walked: Matrix, roles: Matrix) -> Matrix:
     vectors = np.empty((len(walked), walked.shape[1] + roles.shape[1]), np.float32)
     for piece in pieces:
         heads = graph.sources[piece]
-        vectors[piece] = np.hstack([unit_rows(walked[piece] + subjects[heads]), roles[heads]])
+        vectors[piece] = np.hstack(
+            [unit_rows(walked[piece] + _SUBJECT_WEIGHT * subjects[heads]), roles[heads]]
+        )
     return vectors
 
 

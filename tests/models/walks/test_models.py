@@ -87,6 +87,12 @@ def test_a_hub_does_not_blow_up_node_vectors():
     assert share_nearest_alike(vectors.matrix[:500], vectors.graph.keys[:500].cast(int).to_numpy() % 3) == 1
 
 
+def test_nodes_in_tiny_components_get_no_outsized_vectors():
+    pairs = [*networkx.gnm_random_graph(1000, 5000, seed=0).edges, ("loop", "loop"), ("x", "y")]
+    lengths = np.linalg.norm(kgx.train("deepwalk", Graph.from_pairs(pairs), dim=16).embeddings.matrix, axis=1)
+    assert lengths.max() < 3 * np.median(lengths)
+
+
 def test_an_entitys_vector_is_the_mean_of_its_triples():
     graph = Graph.from_triples(AWKWARD["loops and twins"])
     vectors = kgx.train("weighted-triple2vec", graph, dim=16).embeddings

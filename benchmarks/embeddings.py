@@ -39,7 +39,7 @@ TARGETS = {
         "hole": (0.30, 0.30),
     },
 }
-PEER_SECONDS = 60
+PEER_SECONDS = 40
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class PeerSettings:
 
 
 PEER_SETTINGS = {
-    "rotate": PeerSettings(dim=128, rate=0.05, negatives=16, margin=None),
-    "transe": PeerSettings(dim=128, rate=0.03, negatives=16, margin=None),
+    "rotate": PeerSettings(dim=128, rate=0.04, negatives=16, margin=None),
+    "transe": PeerSettings(dim=128, rate=0.02, negatives=16, margin=None),
 }
 
 
@@ -118,6 +118,8 @@ class Race:
                 pin_memory=False,
             )
             spent += time.perf_counter() - started
+            # The peer's rate falls over the second half of its time, as kgx's does.
+            loop.optimizer.param_groups[0]["lr"] = settings.rate * min(1, 2 * (1 - spent / seconds))
             embedding = _as_embedding(name, model)
             checks.append((self.valid.mrr(embedding), spent, self.test.mrr(embedding)))
         return max(checks)
@@ -190,7 +192,7 @@ def evaluation() -> Iterator[Comparison]:
             return Exam(split.test, split.triples, race.size).ranks(embedding).mean()
 
         best = min(
-            (2, 8, 32), key=lambda size: timed(partial(theirs, triples=split.test[:128], batch_size=size))[0]
+            (2, 8, 32), key=lambda size: timed(partial(theirs, triples=split.test[:64], batch_size=size))[0]
         )
         peer_seconds, peer_rank = timed(partial(theirs, batch_size=best))
         seconds, rank = timed(ours, repeat=3, warm=True)

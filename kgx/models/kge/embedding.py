@@ -96,7 +96,11 @@ class Embedding:
         """
         k = min(k, len(self.entities))
         answers, empty = np.empty((len(entities), k), np.int64), np.empty((len(entities), k), bool)
-        barred = None if allowed is None else torch.as_tensor(~allowed, device=self.entities.device)
+        barred = (
+            None
+            if allowed is None or allowed.all()
+            else torch.as_tensor(~allowed, device=self.entities.device)
+        )
         for part, block in self.blocks(entities, relations):
             if barred is not None:
                 block.masked_fill_(barred, -torch.inf)

@@ -12,7 +12,7 @@ from kgx.models.kge.classification import classification_metrics, corrupted, fit
 from kgx.models.kge.embedding import Embedding
 from kgx.models.kge.ranking import Exam, Frequency, by_relation, metrics_of
 from kgx.models.kge.splits import Split, leaks
-from kgx.models.kge.triples import Triples
+from kgx.models.kge.triples import Triples, added_nodes
 from kgx.models.training import check_finite
 
 
@@ -25,7 +25,7 @@ def judge(
         false: False triples for validation and for the test. By default, held-out triples are corrupted.
     """
     size, valid, test = embedding.size, split.valid, split.test
-    exam = Exam(test, split.triples, size)
+    exam = Exam(test, split.triples, size, added_nodes(graph))
     with progress.task("Evaluating", 2 * exam.query_count) as task:
         ranks = exam.ranks(embedding, task.advance)
         baseline = exam.ranks(Frequency(split.train, size), task.advance)

@@ -25,7 +25,7 @@ from kgx.models.kge.recipes import Recipe, Training
 from kgx.models.kge.scorers import Refinement, Scorer
 from kgx.models.kge.splits import Split, facts_of, hold_out
 from kgx.models.kge.tables import Table
-from kgx.models.kge.triples import Size, Triples
+from kgx.models.kge.triples import Size, Triples, added_nodes
 from kgx.models.kge.updates import read_earlier, start_from
 from kgx.models.training import Learner, Schedule, check_memory, choose_device, fit, learning_curve
 
@@ -150,7 +150,7 @@ class Experiment:
     def train(self, learner: LinkLearner, checkpoint: Path | None) -> History:
         recipe, size, valid = self._recipe, learner.size, self.split.valid
         valid = valid[np.random.default_rng(self.seed).permutation(len(valid))[:_MOST_VALIDATED]]
-        exam = Exam(valid, self.split.triples, size)
+        exam = Exam(valid, self.split.triples, size, added_nodes(self._graph))
         # In epochs, given that a score costs about a quarter as much in validation as in training.
         trained_scores = learner.query_count * min(recipe.negatives, size.entities)
         cost = exam.query_count * size.entities / trained_scores / 4
@@ -215,7 +215,14 @@ def _split(graph: Graph, training: Training, fair: Callable[[Triples], NDArray[n
     facts = facts_of(graph)
     free = fair(facts.triples) if fair else None
     if graph.split is None or not training.holdout:
-        return hold_out(facts.triples, Size.of(graph), training.holdout, training.seed, among=free)
+        added = added_nodes(graph)
+        real = ~(added[facts.triples[:, 0]] | added[facts.triples[:, 2]])
+        parts = np.full(len(real), TRAIN, np.int8)
+        among = None if free is None else free[real]
+        parts[real] = hold_out(
+            facts.triples[real], Size.of(graph), training.holdout, training.seed, among=among
+        ).parts
+        return Split(facts.triples, parts)
     if not (facts.parts == TRAIN).any():
         raise KgxError("The selection has no training triples. Select more, or give --holdout 0.")
     return facts if free is None else Split(facts.triples, np.where(free, facts.parts, np.int8(TRAIN)))

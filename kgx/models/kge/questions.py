@@ -20,6 +20,7 @@ from kgx.models.kge.triples import (
     KnownAnswers,
     Rows,
     Triples,
+    added_nodes,
     among,
     both_ways,
     query_keys,
@@ -145,13 +146,16 @@ class Answerer:
         backward = asked[:, 0] < 0
         entities = np.where(backward, asked[:, 2], asked[:, 0])
         known = KnownAnswers(self._facts, self._size, about=entities) if question.new else None
-        answers, scores = self._embedding.top(
-            entities,
-            asked[:, 1] + backward * self._size.relations,
-            question.k,
-            allowed=self._allowed(question),
-            without=known,
-        )
+        relations = asked[:, 1] + backward * self._size.relations
+        shape = len(asked), min(question.k, self._size.entities)
+        answers, scores = np.empty(shape, np.int64), np.empty(shape, np.float32)
+        # Class and value nodes are in no database, so they answer only the relations that lead to them.
+        added, allowed = added_nodes(self._graph), self._allowed(question)
+        to_added = np.isin(relations, self._facts[added[self._facts[:, 2]], 1])
+        for rows, candidates in ((to_added, allowed), (~to_added, allowed & ~added)):
+            answers[rows], scores[rows] = self._embedding.top(
+                entities[rows], relations[rows], question.k, allowed=candidates, without=known
+            )
         return np.where(asked[:, None] < 0, answers[:, :, None], asked[:, None]).astype(np.int32), scores
 
     def _best_relations(self, asked: Triples, question: Question) -> tuple[Triples, NDArray[np.float32]]:
@@ -201,8 +205,7 @@ class Answerer:
         truths = np.ones(self._size.entities, np.float32)
         for start, (_, chain) in zip(starts, conditions, strict=True):
             truths *= follow(self._embedding, self._facts, int(start), chain)
-        allowed = self._allowed(question)
-        kept = np.ones(len(truths), bool) if allowed is None else allowed
+        kept = self._allowed(question)
         rows = np.flatnonzero(kept & (truths < 1) if question.new else kept)
         rows = rows[np.argsort(-truths[rows], kind="stable")[: question.k]]
         return self._graph.node_table(rows).with_columns(score=truths[rows], known=truths[rows] == 1)
@@ -238,5 +241,7 @@ class Answerer:
             return False
         return True
 
-    def _allowed(self, question: Question) -> NDArray[np.bool_] | None:
-        return self._graph.has_label(*question.labels) if question.labels else None
+    def _allowed(self, question: Question) -> NDArray[np.bool_]:
+        return (
+            self._graph.has_label(*question.labels) if question.labels else np.ones(self._size.entities, bool)
+        )

@@ -27,10 +27,15 @@ Ranks = NDArray[np.float64]
 
 
 class Exam:
-    """Held-out triples, ready to be ranked again and again. `known` must hold them too."""
+    """Held-out triples, ready to be ranked again and again. `known` must hold them too.
 
-    def __init__(self, triples: Triples, known: Triples, size: Size) -> None:
-        self.triples = triples
+    `barred` marks the entities that are no candidates.
+    """
+
+    def __init__(
+        self, triples: Triples, known: Triples, size: Size, barred: NDArray[np.bool_] | None = None
+    ) -> None:
+        self._barred = np.flatnonzero([] if barred is None else barred)
         self._asked = both_ways(triples, size)
         self._known = KnownAnswers(known, size, about=self._asked[:, 0])
         keys = query_keys(self._asked[:, 0], self._asked[:, 1], size)
@@ -52,6 +57,7 @@ class Exam:
             rows = np.repeat(np.arange(len(part)), self._counts[part])
             targets = block[rows, self._asked[places, 2]]
             block[self._known.of(self._entities[part], self._relations[part])] = torch.finfo(block.dtype).min
+            block[:, self._barred] = torch.finfo(block.dtype).min
             rivals = count_rivals(block, rows, targets)
             # A score that is not a number beats nothing, and must not pass for first place.
             ranks[places] = np.where(targets.isfinite().cpu().numpy(), 1 + rivals, np.nan)

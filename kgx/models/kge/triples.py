@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kgx.core.errors import KgxError
-from kgx.core.graph import Graph
+from kgx.core.graph import CLASS_LABEL, VALUE_LABEL, Graph
 
 # (count, 3): head, relation and tail.
 Triples = NDArray[np.int32]
@@ -33,6 +33,11 @@ class Size:
 def triples_of(graph: Graph) -> Triples:
     """A triple for each relationship, in the graph's order."""
     return np.stack([graph.sources, graph.types, graph.targets], axis=1, dtype=np.int32)
+
+
+def added_nodes(graph: Graph) -> NDArray[np.bool_]:
+    """The nodes that `--class-links` and `--value-nodes` added. They help training, and are no part of a score."""
+    return graph.has_label(*{CLASS_LABEL, VALUE_LABEL}.intersection(graph.label_names))
 
 
 def read_named_table(path: Path) -> pl.DataFrame:

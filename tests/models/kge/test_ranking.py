@@ -50,6 +50,7 @@ def test_a_constant_model_scores_at_chance():
     triples = np.array([[0, 0, 1], [2, 0, 3]], np.int32)
     constant = Embedding(DistMult(), torch.ones(99, 4), torch.ones(2, 4))
     assert metrics_of(Exam(triples, triples, constant.size).ranks(constant))["mr"] == 50
+    assert Exam(triples, triples, constant.size, barred=np.arange(99) >= 9).ranks(constant).mean() == 5
 
 
 def test_a_model_that_is_not_numbers_gets_no_rank():

@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 
 import kgx
 from kgx.core.graph import TEST, TRAIN, Graph
+from kgx.core.select import select
+from kgx.core.selection import Selection
 from kgx.models.kge.splits import facts_of, hold_out, leaks
 from kgx.models.kge.triples import Size
-from tests.models.kge.graphs import people, random_triples
+from tests.models.kge.graphs import labelled, people, random_triples
 
 
 def pairs(triples):
@@ -53,6 +55,16 @@ def test_an_inverse_relation_in_a_given_split_is_named(capsys):
     model = kgx.train("transe", replace(graph, split=parts), dim=8, epochs=1)
     assert model.summary["leaked_test_triples"] == 12
     assert "employs inverts works" in capsys.readouterr().err
+
+
+def test_class_links_help_training_but_are_neither_tested_nor_candidates():
+    plain = labelled(people())
+    graph = select(plain, Selection(class_links=True))
+    model, without = (kgx.train("transe", each, dim=8, epochs=1) for each in (graph, plain))
+    assert "type" not in model.per_relation["relation"]
+    assert model.summary["triples"]["train"] > without.summary["triples"]["train"]
+    assert len(model.predict(head="person1", relation="lives", k=999).table) == plain.node_count
+    assert "class:Person" in model.predict(head="person1", relation="type", k=999).table["tail"]
 
 
 def test_relations_that_meet_by_chance_do_not_leak():

@@ -208,10 +208,14 @@ def duplicate_figures(whole: Graph, seed: int) -> Iterator[Figure]:
 
     pairs = find_twins(graph, limit=1000).table.select("head", "tail").rows()
     right = [pair in planted for pair in pairs]
+    # The films have duplicates of their own, which count against the finder here.
+    own = set(find_twins(whole, limit=1000).table.select("head", "tail").rows())
+    new = [pair in planted for pair in pairs if pair not in own]
     counted = sum(pair in planted for pair in _by_word_frequency(graph)[:50])
     yield Figure(
         "films: planted duplicates in the top 50",
-        f"{sum(right[:50])} (word frequency {counted}); {sum(right)} of {len(planted)} among all {len(pairs)} listed",
+        f"{sum(right[:50])} (word frequency {counted}); {sum(new[:50])} without the pairs listed before the split; "
+        f"{sum(right)} of {len(planted)} among all {len(pairs)} listed",
         "40",
     )
 

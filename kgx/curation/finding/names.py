@@ -34,8 +34,11 @@ _LONG_FORMS = {
 }  # fmt: skip
 
 # The log of how much likelier each difference is between two names of one thing than between any two.
-_INITIAL, _SHORT_FORM, _FURTHER_WORD, _OTHER_ORDER = 1.0, 2.0, -2.5, -1.5
-_TYPO, _ONE_QUALIFIER = -3.5, -3.0
+_SHORTENED, _FURTHER_WORD, _OTHER_ORDER = -2.5, -1.5, -1.0
+_MOST_BY_SHORTENED = 4.5
+_ONE_QUALIFIER = -3.0
+# By the word's length: short words are often one letter apart by chance.
+_TYPO = {4: -7.0, 5: -4.0, 6: -2.0}
 
 
 @dataclass(frozen=True)
@@ -114,22 +117,23 @@ class Names:
         for word in other:
             # A middle name is often left out. A further first or last word mostly makes another name.
             is_middle = 0 < more.index(word) < len(more) - 1 <= 3
-            weight += _FURTHER_WORD * (1 if is_middle or word == "the" else 3)
+            weight += _FURTHER_WORD * (1 if is_middle or word == "the" else 5)
             differences.append("a further word")
         return Likeness(weight, f"differ only by {' and '.join(dict.fromkeys(differences))}")
 
     def _variant(self, one: str, other: str, is_given_name: bool) -> tuple[float, str] | None:
         short, long = sorted((one, other), key=len)
+        shortened = min(_MOST_BY_SHORTENED, self._rarity([short]) + _SHORTENED)
         if len(short) == 1 and long.startswith(short):
-            return _INITIAL, "an initial"
+            return shortened, "an initial"
         if is_given_name and (
             _LONG_FORMS.get(short) == long or (3 <= len(short) < len(long) - 1 and long.startswith(short))
         ):
-            return _SHORT_FORM, "a short form"
+            return shortened, "a short form"
         if len(long) >= _SHORTEST_MISSPELT and _one_edit_apart(short, long):
             # A slip makes a word that no other name has. Joan is no misspelling of John.
             rarer, commoner = sorted((self._counts[short], self._counts[long]))
-            cost = _TYPO * (2 if len(long) == _SHORTEST_MISSPELT else 1) - 3 * math.log(rarer)
+            cost = _TYPO.get(len(long), -1.0) - 3 * math.log(rarer)
             return cost + math.log(len(self._lists) / commoner), "one letter"
         return None
 

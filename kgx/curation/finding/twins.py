@@ -59,7 +59,7 @@ def find_twins(
         names = Names(graph.names)
         pairs = _undecided(graph, names.candidates(), without)
         alike = [(a, b, found) for a, b in pairs.iter_rows() if (found := names.compare(a, b))]
-        prior = math.log(_TWIN_RATE / max(1, graph.node_count))
+        prior = math.log(2 * _TWIN_RATE / max(1, graph.node_count))
         by_name = np.array([_by_name(prior, likeness) for _, _, likeness in alike])
         order = np.argsort(-by_name, kind="stable")[: max(20_000, _WEIGHED_PER_FINDING * limit)]
     with progress.task("Comparing neighbourhoods"):

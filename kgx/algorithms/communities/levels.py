@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kgx.algorithms.compiled import kernel
+from kgx.algorithms.compiled import kernel, prefetch
 from kgx.algorithms.views import Floats, Integers, Nodes, sums_by, unsigned
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def compact(groups: Integers) -> tuple[Nodes, int]:
 @kernel
 def _contract(level: Level, groups: Nodes, count: int) -> tuple[Nodes, Nodes, Floats]:
     starts, ends, weights, _ = level
-    places, members = np.zeros(count + 2, np.uint32), np.empty(len(groups), np.uint32)
+    places, members = np.zeros(count + 2, np.uint32), np.zeros(len(groups) + 16, np.uint32)
     for node in range(len(groups)):
         places[groups[node] + 2] += 1
     for group in range(count):
@@ -65,6 +65,10 @@ def _contract(level: Level, groups: Nodes, count: int) -> tuple[Nodes, Nodes, Fl
         # A link that is not 0 keeps the group itself out of its own row.
         links[group] = 1
         for place in range(places[group], places[group + 1]):
+            # Members lie anywhere in memory, so the rows of later ones are fetched early.
+            prefetch(starts, members[place + 16])
+            prefetch(ends, starts[members[place + 8]])
+            prefetch(weights, starts[members[place + 8]])
             node = members[place]
             for entry in range(starts[node], starts[node + 1]):
                 other = groups[ends[entry]]

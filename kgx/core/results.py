@@ -120,6 +120,7 @@ class Values(Result):
         graph: Graph,
         values: Column | Mapping[str, Column],
         *,
+        rows: NDArray[np.integer] | None = None,
         ascending: bool = False,
         summary: Mapping[str, Any] | None = None,
         charts: Sequence[Chart] = (),
@@ -129,6 +130,7 @@ class Values(Result):
         self.values = pl.DataFrame(
             dict(values) if isinstance(values, Mapping) else {"score": values}
         ).fill_nan(None)
+        self.rows = np.arange(len(self.values)) if rows is None else rows
         self.ascending = ascending
 
     @abstractmethod
@@ -175,34 +177,12 @@ class Values(Result):
 class NodeValues(Values):
     """Values for the nodes in `rows`, by default all."""
 
-    def __init__(
-        self,
-        graph: Graph,
-        values: Column | Mapping[str, Column],
-        *,
-        rows: NDArray[np.integer] | None = None,
-        **rest: Any,
-    ) -> None:
-        super().__init__(graph, values, **rest)
-        self.rows = np.arange(graph.node_count) if rows is None else rows
-
     def _describe(self, entries: NDArray[np.integer]) -> tuple[pl.DataFrame, pl.DataFrame]:
         return self.graph.node_table(self.rows[entries]), pl.DataFrame()
 
 
 class RelationshipValues(Values):
     """Values for the relationships in `rows`, by default all."""
-
-    def __init__(
-        self,
-        graph: Graph,
-        values: Column | Mapping[str, Column],
-        *,
-        rows: NDArray[np.integer] | None = None,
-        **rest: Any,
-    ) -> None:
-        super().__init__(graph, values, **rest)
-        self.rows = np.arange(graph.relationship_count) if rows is None else rows
 
     def _describe(self, entries: NDArray[np.integer]) -> tuple[pl.DataFrame, pl.DataFrame]:
         graph, rows = self.graph, self.rows[entries]

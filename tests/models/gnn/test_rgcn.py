@@ -29,7 +29,7 @@ def test_a_step_passes_every_message_but_those_between_its_own_pairs():
 @pytest.mark.parametrize("options", [{}, {"bases": 4, "layers": 2, "neighbours": 3}, {"block_size": 4}])
 def test_it_predicts_links_better_than_counting_and_answers_once_saved(options, shared_data, tmp_path):
     graph = kgx.read_graph(shared_data / "umls")
-    model = kgx.train("rgcn", graph, dim=32, epochs=8, refit=False, save=tmp_path / "model", **options)
+    model = kgx.train("rgcn", graph, dim=32, epochs=4, refit=False, save=tmp_path / "model", **options)
     assert model.metrics["mrr"] > model.summary["baseline"]["mrr"]
     head, relation, _ = graph.triples().row(0)
     answers = kgx.predict(tmp_path / "model", head=head, relation=relation).table

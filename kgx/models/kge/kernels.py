@@ -64,17 +64,17 @@ def _pull(
 
 @_kernel
 def softmax_gradients(
-    products: Floats,
-    queries: Floats,
-    own: Floats,
-    answers: Floats,
-    negative_squares: Floats,
     starts: Integers,
     weights: Floats,
     own_is_wrong: NDArray[np.bool_],
     euclidean: bool,
     stand_for: float,
     penalty: float,
+    products: Floats,
+    queries: Floats,
+    own: Floats,
+    answers: Floats,
+    negative_squares: Floats,
     query_gradients: Floats,
     own_gradients: Floats,
     answer_gradients: Floats,
@@ -112,7 +112,7 @@ def softmax_gradients(
         own_share = 0.0
         if own_is_wrong[i]:
             rivals = max(rivals, own_score) + math.log1p(math.exp(-abs(rivals - own_score)))
-            own_share = math.exp(max(own_score - rivals, -30.0))
+            own_share = math.exp(max(float(own_score - rivals), -30.0))
 
         query_gradient[:] = 0
         pressure = 0.0
@@ -129,8 +129,8 @@ def softmax_gradients(
             slope = miss / -score if euclidean else miss
             shrink = 2 * penalty * weights[i] + (slope if euclidean else 0.0)
             _pull(query, answer, -slope, shrink, query_gradient, answer_gradients[place])
-        slope = pressure * own_share / (-own_score if euclidean else _ONE)
-        _pull(query, own[i], slope, -slope if euclidean else 0.0, query_gradient, own_gradients[i])
+        push = float(pressure * own_share / (-own_score if euclidean else _ONE))
+        _pull(query, own[i], push, -push if euclidean else 0.0, query_gradient, own_gradients[i])
 
         factor = np.float32(pressure * max(1 - own_share, 1e-9) / total)
         for j in range(width):

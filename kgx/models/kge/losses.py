@@ -92,18 +92,15 @@ class _FusedSoftmax(torch.autograd.Function):
         vectors = [each.detach().contiguous() for each in (queries, own, answers)]
         gradients = [torch.empty_like(each) for each in vectors]
         column_sums = torch.zeros(len(negatives))
+        squares = torch.linalg.vector_norm(negatives, dim=1).square()
         total = kernels.softmax_gradients(
-            products.numpy(),
-            *(each.numpy() for each in vectors),
-            torch.linalg.vector_norm(negatives, dim=1).square().numpy(),
             batch.starts,
             batch.weights,
             _own_is_wrong(batch),
             euclidean,
             float(loss.stand_for),
             float(loss.penalty),
-            *(each.numpy() for each in gradients),
-            column_sums.numpy(),
+            *(each.numpy() for each in (products, *vectors, squares, *gradients, column_sums)),
         )
         slopes = products.to(product_type())
         gradients[0] += (slopes @ short_negatives).float()

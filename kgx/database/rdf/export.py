@@ -4,8 +4,9 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,7 +24,6 @@ from kgx.database.rdf.origins import warn_of_unfinished
 from kgx.sources.files import FileSource
 from kgx.sources.formats import named_format, split_name
 from kgx.sources.mapping.keys import TRIPLE_END, TRIPLE_START
-from kgx.sources.mapping.vocabularies import PREFIXES
 from kgx.sources.reading import Reading
 from kgx.sources.triples import RDF, TRIPLE_TERM, XSD, Tally
 
@@ -97,7 +97,7 @@ def export(
     batches = (written.add(_checked(batch, chosen)) for batch in contents.batches())
     with replacing(file) as new:
         with _COMPRESSORS.get(new.suffix.lower(), Path.open)(new, "wb") as stream:
-            _write(batches, stream, chosen, contents.name_map.iris.values())
+            _write(batches, stream, chosen, _usable(contents.name_map.prefixes()) | {"xsd": XSD})
         if chosen in ("rdf", "jsonld"):
             _read_back(new, chosen, written)
     return Summary(
@@ -197,15 +197,21 @@ def quad_text(batch: pl.DataFrame) -> bytes:
     return bytes(batch.select(line.str.join("").cast(pl.Binary)).item())
 
 
-def _write(batches: Iterator[pl.DataFrame], stream: IO[bytes], format: str, iris: Iterable[str]) -> None:
+def _usable(prefixes: dict[str, str]) -> dict[str, str]:
+    """Without those that XML or RDF/XML keep for themselves, or that a table's odd column gave."""
+    return {
+        prefix: namespace
+        for prefix, namespace in prefixes.items()
+        if not re.match("xml|rdf$|its$", prefix)
+        and re.fullmatch(r"https?://[\w.-]+/[\w./~-]*#?", namespace, re.ASCII)
+    }
+
+
+def _write(batches: Iterator[pl.DataFrame], stream: IO[bytes], format: str, prefixes: dict[str, str]) -> None:
     if format in ("nt", "nq"):
         for batch in batches:
             stream.write(quad_text(batch))
         return
-    used = (XSD, *iris)
-    prefixes = {
-        prefix: space for space, prefix in PREFIXES.items() if any(iri.startswith(space) for iri in used)
-    }
     quads = (quad for batch in batches for quad in ox.parse(quad_text(batch), ox.RdfFormat.N_QUADS))
     output: Any = _EscapingReturns(stream) if format == "rdf" else stream
     try:

@@ -18,7 +18,7 @@ from kgx.database.rdf.links import ORIGINS, described, with_ids
 from kgx.database.rdf.nodes import owned
 from kgx.database.rdf.spool import LINK, Spool
 from kgx.database.rdf.terms import TERMS
-from kgx.sources.mapping.columns import distinct
+from kgx.sources.mapping.columns import distinct, sorted_by_owner
 from kgx.sources.mapping.keys import TRIPLE
 from kgx.sources.mapping.names import ALL
 from kgx.sources.mapping.statements import POSITION
@@ -106,7 +106,7 @@ class ImportFiles:
             )
             self._change.count("stated", stated)
             self._change.count("added", stated)
-            links, appearance = described(stated, literals, self._change)
+            links, appearance = described(sorted_by_owner(stated), literals, self._change)
             cells = self._cells(appearance)
             columns = {TERMS: _quoted(appearance.terms().replace("", None))} if len(cells) else {}
             rows = _rows(

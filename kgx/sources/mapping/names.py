@@ -1,6 +1,7 @@
 """The name map: one name for each IRI, as label, relationship type and property alike."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
@@ -71,6 +72,13 @@ class NameMap:
             if not self._is_free(name) or FIXED_IRIS.get(name, iri) != iri:
                 raise KgxError(f"<{iri}> cannot be called {name!r}, which is taken. Choose another name.")
             self.iris[name], known[iri] = iri, name
+
+    def prefixes(self, limit: int = 50) -> dict[str, str]:
+        """A prefix for each of the commonest namespaces, for writing RDF."""
+        namespaces = Counter(_split(iri)[0] for iri in self.iris.values() if re.match(r"https?://.*/.", iri))
+        return {
+            _prefix(each): each for each, _ in reversed(namespaces.most_common(limit)) if each.count("/") > 2
+        }
 
     def holds(self, name: str) -> bool:
         """Whether loaded RDF has this name, or may come to have it for a list."""

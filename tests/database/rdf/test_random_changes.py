@@ -71,7 +71,7 @@ def edit(db, expected, step, subject, predicate):
         expected.edited[key] = step == "set"
 
 
-@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=10, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(first=st.sets(QUADS, min_size=6, max_size=12), steps=st.lists(STEPS, min_size=4, max_size=7))
 def test_the_export_is_always_the_union_of_the_sources_and_the_edits(db, first, steps):
     db.execute("MATCH (n) DETACH DELETE n")

@@ -86,7 +86,7 @@ class NameIndex:
         if len(best) == 1:
             return int(best["row"][0])
         if len(best):
-            candidates = listing((f"{self._keys[row]} ({self._names[row]})" for row in best["row"].sort()), 6)
+            candidates = listing(sorted(f"{self._keys[row]} ({self._names[row]})" for row in best["row"]), 6)
             raise KgxError(f"{text!r} names {len(best):,} nodes. Give one of their keys: {candidates}.")
         close = [self._names[row] for row in found["row"].head(3)] or self._misspelt(text)
         remedy = f"Did you mean {' or '.join(close)}?" if close else "Give a node's key or name."

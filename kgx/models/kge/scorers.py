@@ -176,14 +176,16 @@ class Rescal(Refinement):
 
 
 class HolE(Scorer):
-    """r · (h ⋆ t) equals (h * r) · t, with * for circular convolution."""
+    """r · (h ⋆ t) equals (h * r) · t, with * for circular convolution.
+
+    A relation is kept as its Fourier transform, so that Adagrad finds a rate for each frequency.
+    """
 
     def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
-        return 0.1 * torch.randn(count, dim, generator=random)
+        return 0.1 * torch.randn(count, 2 * (dim // 2 + 1), generator=random)
 
     def query(self, entities: Tensor, relations: Tensor) -> Tensor:
-        # Relations are kept at sqrt(dim) times their size, so that they learn at the rate of the entities.
-        spectrum = torch.fft.rfft(entities) * torch.fft.rfft(relations, norm="ortho")
+        spectrum = torch.fft.rfft(entities) * torch.complex(*relations.chunk(2, dim=1))
         query: Tensor = torch.fft.irfft(spectrum, n=entities.shape[1])
         return query
 

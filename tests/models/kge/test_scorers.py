@@ -26,7 +26,7 @@ FORMULAS = {
     "distmult": lambda h, r, t: np.sum(h * r * t),
     "complex": lambda h, r, t: np.sum(as_complex(h) * as_complex(r) * as_complex(t).conj()).real,
     "rescal": lambda h, r, t: h @ r.reshape(8, 8) @ t,
-    "hole": lambda h, r, t: sum(r[k] * (h @ np.roll(t, -k)) for k in range(8)) / np.sqrt(8),
+    "hole": lambda h, r, t: np.fft.irfft(r[:5] + 1j * r[5:]) @ [h @ np.roll(t, -k) for k in range(8)],
 }
 
 

@@ -12,7 +12,7 @@ import pyoxigraph as ox
 from kgx.core.progress import task
 from kgx.database.connection import Connection
 from kgx.database.name_map import read_name_map
-from kgx.database.projection.identity import MARK, Identity
+from kgx.database.projection.identity import MARK, NEOSEMANTICS_LABELS, Identity
 from kgx.database.rdf.annotations import ITS_LINK
 from kgx.database.rdf.change import IN_RANGE, KEY, READ_ROWS, id_ranges
 from kgx.database.rdf.links import ITEM_POSITION, ITEM_TYPE, LINK_PROPERTIES, ORIGINS
@@ -39,7 +39,7 @@ _SURELY_VALID = (
 
 def _is_data(variable: str) -> str:
     """Cypher that leaves out the records of kgx and neosemantics."""
-    records = "label STARTS WITH 'Kgx' OR label IN ['_GraphConfig', '_NsPrefDef', '_MapDef', '_MapNs']"
+    records = f"label STARTS WITH 'Kgx' OR label IN {sorted(NEOSEMANTICS_LABELS)}"
     return f"({variable}:Resource OR none(label IN labels({variable}) WHERE {records}))"
 
 

@@ -77,7 +77,8 @@ def als():
     svd = surprise.SVD(n_factors=32, n_epochs=30, lr_all=0.015, reg_all=0.1, random_state=0)
     peer_seconds, _ = timed(lambda: svd.fit(trainset), repeat=3)
     guesses = [svd.predict(*pair).est for pair in zip(test.users.tolist(), test.items.tolist(), strict=True)]
-    quality = f"RMSE {rating_metrics(rater, test)['rmse']:.3f}, peer {np.sqrt(np.mean((guesses - test.ratings) ** 2)):.3f}"
+    peer_error = np.sqrt(np.mean((guesses - test.ratings) ** 2))
+    quality = f"RMSE {rating_metrics(rater, test)['rmse']:.3f}, peer {peer_error:.3f}"
     yield Comparison("ALS on ratings, MovieLens 100K", "Surprise SVD", seconds, peer_seconds, 1, quality)
 
     def by_implicit():

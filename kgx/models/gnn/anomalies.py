@@ -98,8 +98,8 @@ def dominant(
     started, chosen_device = time.perf_counter(), choose_device(device)
     known, inputs = _known(graph, judging, inputs)
     label = judging.target_label and graph.term_name(judging.target_label, graph.label_names, "label")
-    # No node's identity can be told from its neighbours.
-    encoding = fit_encoding(graph, inputs, Barred(structure=["identity"] * (not inputs.structure)))
+    # The links are rebuilt as it is, so they are no features.
+    encoding = fit_encoding(graph, inputs, Barred(structure=["neighbours"] * (not inputs.structure)))
     design = DominantDesign(dim=dim, alpha=alpha)
     predictor = Predictor(encoding, design, Scope(label), Task(), None, seed).to(chosen_device)
     predictor.read(graph)

@@ -52,18 +52,29 @@ def label_tokens(graph: Graph) -> pl.DataFrame:
     return tokens(graph.nodes["labels"]).filter(~pl.col("token").is_in(STORAGE_LABELS))
 
 
+def _ends(graph: Graph) -> tuple[pl.DataFrame, pl.Series]:
+    """Each relationship from either end: `row`, `role` and `other`; and the roles' names, with ^ if it comes in."""
+    names = [mark + name for mark in ("", "^" * graph.directed) for name in graph.type_names]
+    ends = {
+        "row": np.concatenate([graph.sources, graph.targets]).astype(np.uint32),
+        "role": np.concatenate([graph.types, graph.types + len(graph.type_names)]),
+        "other": np.concatenate([graph.targets, graph.sources]),
+    }
+    return pl.DataFrame(ends), pl.Series(names, dtype=pl.String)
+
+
 def role_tokens(graph: Graph) -> pl.DataFrame:
-    """The types of each node's relationships, with ^ before those that come in."""
-    names = pl.Series([mark + name for mark in ("", "^" * graph.directed) for name in graph.type_names])
-    ends = pl.DataFrame(
-        {
-            "row": np.concatenate([graph.sources, graph.targets]).astype(np.uint32),
-            "role": np.concatenate([graph.types, graph.types + len(graph.type_names)]),
-        }
-    ).unique(maintain_order=True)
-    return ends.select("row", token=names.cast(pl.String).gather(ends["role"]), value=1.0).unique(
-        maintain_order=True
-    )
+    """The types of each node's relationships."""
+    ends, names = _ends(graph)
+    ends = ends.unique(["row", "role"], maintain_order=True)
+    return ends.select("row", token=names.gather(ends["role"]), value=1.0).unique(maintain_order=True)
+
+
+def neighbour_tokens(graph: Graph) -> pl.DataFrame:
+    """Each type with the key at its other end. A node's types weigh the same, however many neighbours each has."""
+    ends, names = _ends(graph)
+    token = names.gather(ends["role"]) + " " + graph.keys.gather(ends["other"])
+    return ends.select("row", token=token, value=1 / pl.len().over("row", "role").sqrt())
 
 
 def token_matrix(table: pl.DataFrame, vocabulary: pl.Series, height: int) -> csr_array:

@@ -14,7 +14,17 @@ from kgx.models.gnn import columns
 from kgx.models.gnn.sparse import HostMatrix
 
 Kind = Literal[
-    "number", "vector", "sparse", "category", "text", "labels", "types", "identity", "measure", "constant"
+    "number",
+    "vector",
+    "sparse",
+    "category",
+    "text",
+    "labels",
+    "types",
+    "neighbours",
+    "identity",
+    "measure",
+    "constant",
 ]
 
 _SCHEMA = {
@@ -27,7 +37,7 @@ _SCHEMA = {
     "centre": pl.Float64,
     "scale": pl.Float64,
 }
-_MOST_TOKENS = 10_000
+_MOST_TOKENS, _MOST_NEIGHBOURS = 10_000, 100_000
 # Numbers that are mostly zeros are counts, such as of words, if there are many of them.
 _SPARSE_SHARE, _FEWEST_COUNTS = 0.2, 32
 _LARGEST_DEVIATION = 6.0
@@ -106,6 +116,8 @@ def _read_tokens(graph: Graph, kind: str, name: str) -> pl.DataFrame:
         return columns.label_tokens(graph)
     if kind == "types":
         return columns.role_tokens(graph)
+    if kind == "neighbours":
+        return columns.neighbour_tokens(graph)
     if kind == "identity":
         return graph.keys.to_frame("token").with_row_index("row").with_columns(value=1.0)
     if kind == "constant":
@@ -151,7 +163,9 @@ def _fit_source(graph: Graph, source: Source, barred_labels: Sequence[str]) -> p
     if kind == "sparse" and len(table) > _SPARSE_SHARE * len(holders) * table["row"].n_unique():
         matrix = columns.token_matrix(table, holders["token"], count).toarray()
         return _fit_numbers(matrix, kind, name, holders["token"], group)
-    holders = holders.filter(pl.col("len") > 1, pl.col("len") < count).head(_MOST_TOKENS)
+    holders = holders.filter(pl.col("len") > 1, pl.col("len") < count).head(
+        _MOST_NEIGHBOURS if kind == "neighbours" else _MOST_TOKENS
+    )
     return _counts(kind, name, holders["token"], group, _rarity(holders["len"].to_numpy(), count))
 
 

@@ -16,7 +16,16 @@ from kgx.models.gnn import columns
 from kgx.models.gnn.encoding import Encoding, Source
 
 Structure = Literal[
-    "degree", "clustering", "pagerank", "cycles", "types", "labels", "identity", "constant", "none"
+    "degree",
+    "clustering",
+    "pagerank",
+    "cycles",
+    "types",
+    "labels",
+    "neighbours",
+    "identity",
+    "constant",
+    "none",
 ]
 
 _IDENTIFIER = re.compile(r"(?i:id|key|uri|iri|url|uuid)|.*(?:_(?i:id)|[a-z]I[dD])")
@@ -34,9 +43,9 @@ class Features:
         features: A node property to use: numbers, dates, categories, lists, text or vectors. The default is all
             but identifiers, what kgx wrote, and what gives the target away.
         exclude_features: A node property to leave out.
-        structure: What to use from the graph itself. `types` are those of a node's relationships, and `identity`
-            learns a vector for each node. The default is `labels` and, if the properties are few, `types`,
-            `degree` and `identity`.
+        structure: What to use from the graph itself. `types` are those of a node's relationships, `neighbours` are
+            their other ends, and `identity` learns a vector for each node. The default is `labels` and, if the
+            properties are few, `types`, `degree` and `neighbours`.
     """
 
     features: Annotated[Sequence[str], Flag("--feature")] = ()
@@ -91,7 +100,9 @@ def fit_encoding(graph: Graph, chosen: Features, barred: Barred = Barred(), *, e
     if chosen.features and (wrong := [name for name in names if name in barred.target]):
         raise UsageError(f"{wrong[0]!r} holds the target or its split, so it cannot be a feature.")
     if wrong := [name for name in chosen.structure if name in barred.structure]:
-        raise UsageError(f"--structure {wrong[0]} would give this target away. Leave it out.")
+        raise UsageError(
+            f"--structure {wrong[0]} would give this target away, or cannot serve it. Leave it out."
+        )
     if not chosen.features:
         names = [name for name in names if name not in (*barred.target, *barred.properties)]
     encoding = Encoding.fit(
@@ -101,7 +112,7 @@ def fit_encoding(graph: Graph, chosen: Features, barred: Barred = Barred(), *, e
         raise KgxError(f"{names[0]!r} is no use as a feature: its values are all the same or all different.")
 
     telling = encoding.table.filter(~pl.col("source").str.strip_suffix("_all").is_in(NAME_PROPERTIES))
-    default = ["labels"] + ["types", "degree", "identity"] * (len(telling) < enough)
+    default = ["labels"] + ["types", "degree", "neighbours"] * (len(telling) < enough)
     kinds = chosen.structure or [name for name in default if name not in barred.structure]
     structure = [_structure_source(name) for name in dict.fromkeys(kinds) if name != "none"]
     encoding = encoding.joined(Encoding.fit(graph, structure, barred.labels))
@@ -109,7 +120,7 @@ def fit_encoding(graph: Graph, chosen: Features, barred: Barred = Barred(), *, e
 
 
 def _structure_source(name: str) -> Source:
-    if name in ("labels", "types", "identity", "constant"):
+    if name in ("labels", "types", "neighbours", "identity", "constant"):
         return Source(name)  # type: ignore[arg-type]
     return Source("measure", name)
 

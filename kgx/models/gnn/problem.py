@@ -68,7 +68,7 @@ def pose(graph: Graph, target: Target, task: Task, features: Features, seed: int
     by = task.graph_by and graph.term_name(task.graph_by, properties, "node property")
     barred = Barred(
         target=[name + end for name in (holder, split, by) if name for end in ("", "_all")],
-        structure=["labels"] * is_labels + ["identity"] * (task.task == "graph"),
+        structure=["labels"] * is_labels + ["identity", "neighbours"] * (task.task == "graph"),
     )
     tested = listed_nodes(graph, target.test_nodes)
     if isinstance(examples, NodeExamples) and tested is not None:
@@ -137,7 +137,7 @@ def _of_relationships(graph: Graph, target: Target, task: Task, seed: int) -> Pr
     parts = split_examples(truth, target, given, None, seed)
     if given is None:
         parts = _together(graph, parts, truth.known)
-    return Problem(task.examples(graph, None), truth, parts, Barred(structure=["types"]))
+    return Problem(task.examples(graph, None), truth, parts, Barred(structure=["types", "neighbours"]))
 
 
 def _together(graph: Graph, parts: NDArray[np.int8], known: Rows) -> NDArray[np.int8]:

@@ -27,8 +27,8 @@ from kgx.models.saving import Saved
 _LINKS = Recipe(
     dim=128, learning_rate=0.15, relation_rate=2, initial_scale=0.1, batch_size=4096, negatives=512, merge=4
 )
-_LINK_DROPOUT, _NODE_DROPOUT = 0.05, 0.5
-_NODES = Learning(dim=32, epochs=100, patience=30)
+_LINK_DROPOUT, _NODE_DROPOUT = 0.05, 0.3
+_NODES = Learning(dim=32, epochs=100, patience=20)
 _BASES = 30
 # Link prediction samples the messages of a graph with more triples than this.
 _MOST_TRIPLES = 500_000

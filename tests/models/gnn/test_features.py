@@ -110,7 +110,7 @@ def test_missing_features_are_filled_and_without_any_the_structure_serves():
     )
     assert share_right(kgx.train("gcn", holed, target="topic", **QUICK).predictions, KEYS[120:]) > 0.85
     bare = kgx.train("gcn", graph, target="topic", exclude_features=["signal"], **QUICK)
-    assert "identity" in bare.summary["features"] and share_right(bare.predictions, KEYS[120:]) > 0.85
+    assert "neighbours" in bare.summary["features"] and share_right(bare.predictions, KEYS[120:]) > 0.85
 
 
 def test_structural_features_agree_with_networkx():

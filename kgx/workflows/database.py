@@ -17,6 +17,7 @@ from kgx.workflows.commands import DATABASE_COMMANDS
 _METHODS = DATABASE_COMMANDS | {
     **dict.fromkeys(("run", "train", "apply", "recommend", "evaluate"), "kgx.workflows.on_database"),
     "write": "kgx.database.results.write",
+    "to_rdflib": "kgx.database.rdf.export",
 }
 
 

@@ -77,7 +77,8 @@ def test_missing_triples_and_classes_come_first_with_a_high_probability(suggeste
     top = findings.table.head(3)
     assert set(top.select(TRIPLE).rows()) == {*HIDDEN, ("actor2.1", "type", "Person")}
     assert sorted(top["kind"]) == ["class", "missing", "missing"]
-    assert top["score"].min() > 0.6 > findings.table["score"][3]
+    assert top["score"].min() > 0.9
+    assert findings.table["score"][3:].mean() < 0.1
     assert "lower bound" in findings.note
 
 

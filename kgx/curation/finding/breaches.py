@@ -15,7 +15,7 @@ from kgx.curation.finding.shapes import FEWEST_NODES, Shapes
 ERROR_RATE = 0.01
 _SHOWN_LINKS = 4
 # Two roles are played by one sort of node if this share of the rarer one's nodes has both.
-_SHARED_ROLES = 0.02
+_SHARED_ROLES, _FEWEST_SHARED = 0.02, 5
 # A node that is linked to itself is a mistake in a relation with no more loops than this.
 _RARE_LOOPS, _LOOP_SCORE = 0.02, 0.9
 
@@ -79,7 +79,9 @@ def _sorts(facts: Facts) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     is_link = steps // 2 != facts.class_relation
     takes = csr_array((is_link.astype(np.int32), (steps, nodes)), shape=(facts.step_count, facts.node_count))
     both, sizes = (takes @ takes.T).tocoo(), np.diff(facts.role_starts)
-    both.data = both.data >= np.maximum(2, _SHARED_ROLES * np.minimum(sizes[both.row], sizes[both.col]))
+    both.data = both.data >= np.maximum(
+        _FEWEST_SHARED, _SHARED_ROLES * np.minimum(sizes[both.row], sizes[both.col])
+    )
     both.eliminate_zeros()
     step_sorts = connected_components(both, directed=False)[1]
     roles = pl.DataFrame({"node": nodes, "sort": step_sorts[steps], "count": counts}).filter(is_link)

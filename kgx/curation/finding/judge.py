@@ -32,15 +32,17 @@ _VOTES = {
     "alike": column.ALIKE,
     "all_alike": column.ALIKE_SUM,
 }
+_VECTORS = ("tail_score", "head_score", "tail_margin", "head_margin")
 # More of these never makes a triple less likely, which keeps the model from learning accidents.
-_IN_FAVOUR = (*_VOTES, "tail_vector", "head_vector", "lead", "node_share", "answer_share")
+_IN_FAVOUR = (*_VOTES, *_VECTORS, "both_ways", "lead", "node_share", "answer_share")
 
 
 def signs(support: Support, vectors: Floats, more: Mapping[str, NDArray[np.number]]) -> pl.DataFrame:
     """A column for each sign: the votes, the embedding's scores, and more."""
     votes = {name: support.votes[:, place] for name, place in _VOTES.items()}
     lead = support.confidence + votes["alike"] + votes["paths"] / 10 - support.votes[:, column.RIVAL]
-    columns = votes | {"lead": lead, "tail_vector": vectors[:, 0], "head_vector": vectors[:, 1]}
+    columns = votes | dict(zip(_VECTORS, vectors.T, strict=True))
+    columns |= {"lead": lead, "both_ways": vectors[:, 2] + vectors[:, 3]}
     return pl.DataFrame({**columns, **more}).cast(pl.Float32).fill_nan(-1)
 
 

@@ -1,7 +1,7 @@
 """A quick ComplEx model of some facts, whose scores are a further opinion on triples."""
 
 import numpy as np
-import torch
+import polars as pl
 
 from kgx.curation.finding.facts import Facts
 from kgx.curation.finding.votes import Floats
@@ -13,10 +13,10 @@ from kgx.models.training import Schedule, choose_device, fit
 
 MODEL_NAME = "complex"
 
-_RECIPE = Recipe(dim=64, negatives=512, penalty=0.03)
+_RECIPE = Recipe(dim=128, negatives=512, penalty=0.03)
 # A large graph gets fewer epochs, so that about this many triples are seen in all.
 _TRIPLES_SEEN = 1_000_000
-_FEWEST_EPOCHS, _MOST_EPOCHS = 3, 15
+_FEWEST_EPOCHS, _MOST_EPOCHS = 2, 20
 
 
 class Opinion:
@@ -24,13 +24,30 @@ class Opinion:
 
     def __init__(self, facts: Facts, seed: int) -> None:
         self._size = Size(facts.node_count, len(facts.relations))
-        device: torch.device = choose_device("cpu")
+        device = choose_device("cpu")
         learner = new_learner(ComplEx(), self._size, _RECIPE, device, seed)
         learner.use(facts.triples, seed)
         epochs = int(np.clip(_TRIPLES_SEEN // len(facts.triples), _FEWEST_EPOCHS, _MOST_EPOCHS))
         fit(learner, Schedule(epochs), seed=seed, description="Learning vectors")
         self._embedding = learner.embedding()
+        self._known = self._scored(facts.triples)
+
+    def _scored(self, triples: Triples) -> pl.DataFrame:
+        entities, relations, answers = both_ways(triples, self._size).T
+        scores = self._embedding.score_answers(entities, relations, answers)
+        return pl.DataFrame({"entity": entities, "relation": relations, "score": scores})
 
     def scores(self, triples: Triples) -> Floats:
-        """(triples, 2): the score of each tail as an answer, and of each head."""
-        return self._embedding.score_answers(*both_ways(triples, self._size).T).reshape(2, -1).T
+        """(triples, 4): the score of each tail as an answer and of each head; then those beside known answers'.
+
+        Scores compare only within a question, so the mean of its known answers' is taken off. For a question that
+        has none, it is the relation's mean.
+        """
+        scored = self._scored(triples)
+        for name, keys in (("own", ["entity", "relation"]), ("usual", ["relation"])):
+            means = self._known.group_by(keys).agg(pl.mean("score").round(3).alias(name))
+            scored = scored.join(means, on=keys, how="left", maintain_order="left")
+        columns = scored.select("score", relative=pl.col("score") - pl.coalesce("own", "usual", 0))
+        return np.concatenate(
+            [each.to_numpy().reshape(2, -1).T for each in columns], axis=1, dtype=np.float32
+        )

@@ -145,6 +145,9 @@ def _ask_peers(links: Links, question: Question, node: int, ballot: Ballot) -> N
     first, last, peer_count = starts[node], starts[node + 1], 0
     for link in range(first, last, stride(last - first, MOST_LINKS)):
         step = steps[link]
+        # Through a loop, the node's own answers would be its peers.
+        if ends[link] == node:
+            continue
         if len(question.role_nodes) and step != question.step and (link == first or steps[link - 1] != step):
             members = question.role_nodes[question.role_starts[step] : question.role_starts[step + 1]]
             _poll(links, question.step, node, link, np.int64(1), members, ballot)

@@ -85,7 +85,7 @@ def weigh_doubts(reasoner: Reasoner, seed: int) -> Doubts:
     if not can_learn(is_stored, folds):
         return Doubts(support[is_stored], np.zeros(len(stored)), None)
 
-    vectors = np.empty((len(support), 2), np.float32)
+    vectors = np.empty((len(support), 4), np.float32)
     for fold in range(FOLDS):
         opinion = Opinion(facts.without(fact_folds == fold), seed)
         vectors[folds == fold] = opinion.scores(support.triples[folds == fold])

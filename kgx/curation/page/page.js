@@ -158,6 +158,10 @@ filters.oninput = () => {
   act(() => edit === edits && load());
 };
 filters.onsubmit = (event) => event.preventDefault();
-filters.onchange = (event) => event.target.blur();
+// After a choice by mouse the keys review again. Letters typed to choose from a menu must not decide.
+let byPointer = false;
+filters.addEventListener("pointerdown", () => (byPointer = true));
+filters.addEventListener("keydown", () => (byPointer = false));
+filters.onchange = (event) => byPointer && event.target.blur();
 addEventListener("resize", () => act(() => {}));
 act(load);

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from itertools import pairwise
 from pathlib import Path
 
@@ -119,6 +120,10 @@ def built_triple_graph(graph, epochs):
 
     sizes = [features.shape[1], 16, 16, 16, features.shape[1]]
     layers = torch.nn.ModuleList(torch.nn.Linear(*shape) for shape in pairwise(sizes))
+    # kgx's start. From torch's smaller one the GCN learns more slowly, and the weights would differ.
+    for layer in layers:
+        torch.nn.init.normal_(layer.weight, std=(2 / 16) ** 0.5)
+        torch.nn.init.zeros_(layer.bias)
 
     def scores(training):
         values = features
@@ -145,6 +150,7 @@ def against_the_built_graph(papers, walks, epochs):
 
     torch.set_num_threads(thread_count())
     torch.manual_seed(0)
+    warnings.filterwarnings("ignore", "Sparse")
     graph, classes = triple_classes("dblp")
     kept = graph.node_rows(classes.to_series().sample(papers, seed=0))
     graph = graph.subgraph(relationships=np.isin(graph.sources, kept))

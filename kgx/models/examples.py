@@ -13,7 +13,7 @@ from kgx.algorithms.groups import GroupSource, node_groups
 from kgx.algorithms.vectors import column_vectors, node_vectors
 from kgx.core import progress
 from kgx.core.errors import KgxError, listing, unknown
-from kgx.core.graph import Graph, positions
+from kgx.core.graph import CLASS_LABEL, VALUE_LABEL, Graph, positions
 from kgx.core.results import Vectors
 
 Subject = Literal["triples", "nodes"]
@@ -66,7 +66,8 @@ def with_classes(
     """The examples whose subject has a class, and those classes. A class needs `least` subjects."""
     groups = node_groups(graph, source).with_columns(pl.col("group").cast(pl.String).str.strip_chars())
     groups = groups.filter(
-        np.isin(groups["node"].to_numpy(), examples.subjects), pl.col("group") != ""
+        np.isin(groups["node"].to_numpy(), examples.subjects),
+        ~pl.col("group").is_in(["", CLASS_LABEL, VALUE_LABEL]),
     ).unique()
     names = set(groups["group"])
     for name in only:

@@ -6,14 +6,15 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic
+
+from kgx.algorithms.walks.simd import instruction
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return context.make_array(signature.args[0])(context, builder, arguments[0]).data
 
 
-@intrinsic
+@instruction
 def increment(_: Any, counter: Any) -> Any:
     """Add 1 to `counter[0]` and return what it was."""
 
@@ -24,7 +25,7 @@ def increment(_: Any, counter: Any) -> Any:
     return types.int64(counter), generate
 
 
-@intrinsic
+@instruction
 def wait_until(_: Any, counter: Any, count: Any) -> Any:
     """Offer the core to other threads until `counter[0]` has reached `count`."""
 

@@ -6,6 +6,7 @@ on. Its length must be known at compile time, so it travels in a type: `width` i
 each block of 16 numbers.
 """
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
@@ -38,8 +39,13 @@ def hot_loop(function: Function) -> Function:
     return cast(Function, njit(cache=True, nogil=True, **options)(function))
 
 
+def instruction(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function for kernels from one that takes their types and returns a signature and LLVM code."""
+    return cast(Callable[..., Any], intrinsic(function))
+
+
 def width_of(matrix: Matrix) -> Width:
-    return (0,) * (matrix.shape[1] // BLOCK)
+    return (0,) * int(matrix.shape[1] // BLOCK)
 
 
 def aligned_zeros(rows: int, columns: int) -> Matrix:
@@ -75,7 +81,7 @@ def _shuffle(builder: Any, vector: Any, places: Any) -> Any:
     return builder.shuffle_vector(vector, vector, mask)
 
 
-@intrinsic
+@instruction
 def zeros(_: Any, width: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return context.get_constant_null(signature.return_type)
@@ -83,7 +89,7 @@ def zeros(_: Any, width: Any) -> Any:
     return Row(BLOCK * width.count)(width), generate
 
 
-@intrinsic
+@instruction
 def load(_: Any, matrix: Any, row: Any, width: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments, BLOCK * width.count), align=4)
@@ -91,7 +97,7 @@ def load(_: Any, matrix: Any, row: Any, width: Any) -> Any:
     return Row(BLOCK * width.count)(matrix, row, width), generate
 
 
-@intrinsic
+@instruction
 def store(_: Any, matrix: Any, row: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments, value.size), align=4)
@@ -99,7 +105,7 @@ def store(_: Any, matrix: Any, row: Any, value: Any) -> Any:
     return types.void(matrix, row, value), generate
 
 
-@intrinsic
+@instruction
 def prefetch(_: Any, matrix: Any, row: Any, width: Any) -> Any:
     """Start to fetch a row that is needed soon."""
 
@@ -114,7 +120,7 @@ def prefetch(_: Any, matrix: Any, row: Any, width: Any) -> Any:
     return types.void(matrix, row, width), generate
 
 
-@intrinsic
+@instruction
 def add_scaled(_: Any, total: Any, factor: Any, row: Any) -> Any:
     """total + factor * row."""
 
@@ -126,7 +132,7 @@ def add_scaled(_: Any, total: Any, factor: Any, row: Any) -> Any:
     return total(total, types.float32, row), generate
 
 
-@intrinsic
+@instruction
 def dot(_: Any, first: Any, second: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         products = builder.fmul(*arguments, flags=_FAST)

@@ -204,4 +204,4 @@ def _work_unordered(
         if first >= len(walks):
             return
         compute(shared, task, walks[first : first + task_walks], stream + first * STREAM, width)
-        apply(shared, task, rates[first], np.int64(0), np.int64(1), mine, width)
+        apply(shared, task, rates[first], np.int64(0), np.int64(1), mine, width)  # type: ignore[arg-type]

@@ -113,7 +113,7 @@ def _steps(
 
 @hot_loop
 def _repeats(law: TripleSteps, triple: int, other: int, end: int) -> bool:
-    return end == 1 and law.pairs[triple] != NONE and law.pairs[triple] == law.pairs[other]  # type: ignore[no-any-return]
+    return end == 1 and law.pairs[triple] != NONE and law.pairs[triple] == law.pairs[other]
 
 
 @hot_loop

@@ -31,7 +31,7 @@ class Locator:
 
     def locate(self, tx: Transaction, findings: Sequence[Finding]) -> dict[End, str]:
         """The element id of each end that is still there."""
-        found = {}
+        found: dict[End, str] = {}
         for key, identity in self._identities.items():
             ends = {end for each in findings if each.key_property == key for end in each.ends}
             described = f"elementId(n), {identity.expression}, {self._title}"

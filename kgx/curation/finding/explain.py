@@ -39,7 +39,7 @@ def explain(reasoner: Reasoner, support: Support) -> list[list[Reason]]:
 def _by_rule(facts: Facts, rules: Rules, rule: int, node: int, answer: int, reach: Reach) -> Reason:
     first, second, third = rules.bodies[rule]
     steps = [int(step) for step in (first, second, third) if step != NO_STEP]
-    count = follow(facts.links, np.int32(node), first, second, third, reach)
+    count = follow(facts.links, np.int32(node), first, second, third, reach)  # type: ignore[arg-type]
     middles = reach.middles[:count][reach.ends[:count] == answer, : len(steps) - 1].tolist()
     paths = [[node, *middle, answer] for middle in middles[:_EXAMPLES]]
     more = f", and {len(middles) - 1:,} more such path{'s' * (len(middles) > 2)}" if len(middles) > 1 else ""

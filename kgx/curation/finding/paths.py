@@ -4,7 +4,8 @@ A path visits no node twice, and takes no step that fans out widely: what a hub 
 leaving hubs out bounds the work for each node.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ from kgx.algorithms.compiled import inlined, kernel
 from kgx.curation.finding.facts import Links
 
 Ints = NDArray[np.int32]
+# Numbers of one width can share a list, and spare compiling a kernel again for another.
+wide = cast(Callable[[int], int], np.int64)
 
 NO_STEP = -1
 WIDEST_STEP = 100
@@ -114,7 +117,7 @@ def connecting_paths(links: Links, nodes: Ints, answers: Ints) -> Ints:
     # A chain through the answer's links that end at each node, as places after the answer's first, plus one.
     last_link = np.zeros(len(starts), np.int32)
     for pair in range(len(nodes)):
-        node, answer, most = np.int64(nodes[pair]), np.int64(answers[pair]), count + _PATHS_PER_PAIR
+        node, answer, most = wide(nodes[pair]), wide(answers[pair]), count + _PATHS_PER_PAIR
         base = starts[answer] - 1
         earlier = np.empty(starts[answer + 1] - base, np.int32)
         for place in range(1, len(earlier)):
@@ -126,7 +129,7 @@ def connecting_paths(links: Links, nodes: Ints, answers: Ints) -> Ints:
                 break
             a, first, _, width = near[at]
             for i in range(starts[a], starts[a + 1], stride(starts[a + 1] - starts[a], _SEEN_LINKS)):
-                b, step = np.int64(ends[i]), np.int64(steps[i])
+                b, step = wide(ends[i]), wide(steps[i])
                 if b in (node, answer, a) or (at > 0 and last_link[b] == 0):
                     continue
                 low, high = span(starts, steps, a, step)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -130,7 +131,7 @@ class Reasoner:
             run = starts[job[0] : job[1] + 1]
             return self._vote(int(steps[run[0]]), nodes[run[:-1]], np.diff(run), answers[run[0] : run[-1]])
 
-        jobs = zip(cuts, np.append(cuts, len(firsts))[1:], strict=True)
+        jobs = pairwise([*cuts.tolist(), len(firsts)])
         return Support.joined(map_threads(ask, jobs))[np.argsort(order)]
 
     def _vote(self, step: int, nodes: Ints, places: Rows, asked: Ints) -> Support:

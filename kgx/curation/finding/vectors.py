@@ -5,7 +5,7 @@ import polars as pl
 
 from kgx.curation.finding.facts import Facts
 from kgx.curation.finding.votes import Floats
-from kgx.models.kge.pipeline import new_learner
+from kgx.models.kge.learner import new_learner
 from kgx.models.kge.recipes import Recipe
 from kgx.models.kge.scorers import ComplEx
 from kgx.models.kge.triples import Size, Triples, both_ways

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kgx.algorithms.compiled import inlined, kernel
 from kgx.curation.finding.facts import Links
-from kgx.curation.finding.paths import Ints, Reach, follow, span, stride
+from kgx.curation.finding.paths import Ints, Reach, follow, span, stride, wide
 from kgx.curation.finding.rules import SMOOTHING
 
 Floats = NDArray[np.float32]
@@ -150,10 +150,10 @@ def _ask_peers(links: Links, question: Question, node: int, ballot: Ballot) -> N
             continue
         if len(question.role_nodes) and step != question.step and (link == first or steps[link - 1] != step):
             members = question.role_nodes[question.role_starts[step] : question.role_starts[step + 1]]
-            _poll(links, question.step, node, link, np.int64(1), members, ballot)
+            _poll(links, question.step, node, link, wide(1), members, ballot)
         low, high = span(starts, steps, ends[link], step ^ 1)
         if high - low > 1:
-            _poll(links, question.step, node, link, np.int64(0), ends[low:high], ballot)
+            _poll(links, question.step, node, link, wide(0), ends[low:high], ballot)
         weight = _weight(high - low)
         for i in range(low, high if weight else low):
             if likeness[ends[i]] == 0:
@@ -216,7 +216,7 @@ def vote(
             elif strengths[row] > second:
                 second = strengths[row]
         for place in range(asked_starts[number], asked_starts[number + 1]):
-            row = rows[asked[place]] if asked[place] >= 0 else np.argmax(strengths[: answers[0] + 1])
+            row = rows[asked[place]] if asked[place] >= 0 else int(np.argmax(strengths[: answers[0] + 1]))
             if asked[place] < 0:
                 if strengths[row] < least:
                     break

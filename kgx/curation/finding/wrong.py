@@ -146,7 +146,7 @@ def _doubts_in_words(reasoner: Reasoner, support: Support) -> list[list[Reason]]
     )
     for_rivals = dict(zip(worth_saying.tolist(), explain(reasoner, rivals[worth_saying]), strict=True))
     rival_answers = reasoner.questions(rivals.triples)[2]
-    explained = []
+    explained: list[list[Reason]] = []
     for row, (node, step, answer) in enumerate(np.stack([nodes, steps, answers], axis=1).tolist()):
         if node == answer:
             explained.append([])

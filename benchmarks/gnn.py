@@ -1,8 +1,8 @@
 """Graph neural networks: their speed beside PyG's examples, their quality beside baselines, and their memory.
 
 In a race, kgx's time is a whole run with its defaults: features, training, early stopping and predictions. The
-peer's runs only until it first reaches kgx's validation accuracy or, if it has not within 30 seconds, its own
-best in that time.
+peer's runs only until it first reaches kgx's validation accuracy or, failing that, to its last epoch or for 30
+seconds, when the ratio is a lower bound.
 """
 
 import sys
@@ -52,16 +52,18 @@ def _race(job, name, graph, options, peer_name, peer, target):
     torch.manual_seed(0)
     arguments = torch.as_tensor(classes), torch.as_tensor(train), nodes
     next(peer(*arguments))
-    epochs, best = peer(*arguments), (0.0, 0.0, 0.0)
+    epochs, best = peer(*arguments), (0.0, 0.0)
     started = time.perf_counter()
     for predicted in epochs:
         hits = predicted.numpy() == classes
         if hits[valid].mean() > best[0]:
-            best = hits[valid].mean(), hits[parts == TEST].mean(), time.perf_counter() - started
+            best = hits[valid].mean(), hits[parts == TEST].mean()
         if best[0] >= right[valid].mean() or time.perf_counter() - started > PEER_SECONDS:
             break
+    peer_seconds = time.perf_counter() - started
     quality = f"test accuracy {model.metrics['accuracy']:.3f}, peer {best[1]:.3f}"
-    return Comparison(job, peer_name, seconds, best[2], target, quality)
+    quality += "; the peer stopped short" * bool(best[0] < right[valid].mean())
+    return Comparison(job, peer_name, seconds, peer_seconds, target, quality)
 
 
 @benchmark
@@ -150,7 +152,15 @@ def other_quality():
     for data in ("inj_cora", "books", "disney"):
         for name in ("dominant", "vgae"):
             target = ".83" * ((name, data) == ("dominant", "inj_cora"))
-            yield _quality(data, name, gnn_data.pygod(data), {"target": "outlier"}, "roc_auc", target, 2)
+            yield _quality(
+                data,
+                name,
+                gnn_data.pygod(data),
+                {"target": "outlier"},
+                "roc_auc",
+                target,
+                2 + (name == "dominant"),
+            )
     for pooling in ("mean", "diffpool"):
         options = {"target": "kind", "task": "graph", "graph_by": "graph", "pooling": pooling}
         yield _quality(

@@ -59,6 +59,9 @@ class DominantDesign(StackDesign):
 class Dominant(Stack):
     """A GCN encoder, whose products rebuild the adjacency and from which one more layer rebuilds the features."""
 
+    # An unusual amount of words or counts is odd too, which rows of length 1 would hide.
+    keeps_lengths = True
+
     def __init__(self, design: DominantDesign, features: int) -> None:
         super().__init__(design, features)
         self.alpha = design.alpha

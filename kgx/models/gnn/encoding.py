@@ -92,9 +92,12 @@ class Encoding:
         names = pl.when(pl.col("source") == "").then("kind").otherwise("source")
         return self.table.select(names.unique(maintain_order=True)).to_series().to_list()
 
-    def matrix(self, graph: Graph) -> HostMatrix:
-        """(nodes, width), sparse if that is smaller. A property or token that is absent gives zeros."""
-        parts = [_encoded(graph, group) for group in self.table.partition_by("group")]
+    def matrix(self, graph: Graph, *, keep_lengths: bool = False) -> HostMatrix:
+        """(nodes, width), sparse if that is smaller. A property or token that is absent gives zeros.
+
+        With `keep_lengths`, counts have length 1 only on average.
+        """
+        parts = [_encoded(graph, group, keep_lengths) for group in self.table.partition_by("group")]
         filled = sum(part.nnz if issparse(part) else part.size for part in parts)
         if filled > _SPARSE_SHARE * graph.node_count * self.width:
             return np.hstack([part.toarray() if issparse(part) else part for part in parts], dtype=np.float32)
@@ -225,11 +228,13 @@ def _raw(graph: Graph, group: pl.DataFrame) -> NDArray[np.floating] | csr_array:
     return columns.vectors(_column(graph, name), int(lengths[0]))[:, places]
 
 
-def _encoded(graph: Graph, group: pl.DataFrame) -> NDArray[np.floating] | csr_array:
+def _encoded(graph: Graph, group: pl.DataFrame, keep_lengths: bool) -> NDArray[np.floating] | csr_array:
     raw, scales = _raw(graph, group), group["scale"].to_numpy()
     if not group["standard"][0]:
         counts = csr_array(raw if issparse(raw) else np.where(np.isfinite(raw), raw, 0)) @ diags_array(scales)
         lengths = np.sqrt((counts * counts).sum(axis=1))
+        if keep_lengths and lengths.any():
+            lengths[:] = lengths[lengths > 0].mean()
         return csr_array(diags_array(1 / np.where(lengths > 0, lengths, 1)) @ counts)
     values = raw if isinstance(raw, np.ndarray) else raw.toarray()
     unknown, logged = ~np.isfinite(values), group["logged"].to_numpy()

@@ -89,7 +89,9 @@ def _train(
     if subgraphs.clusters:
         from kgx.algorithms.communities.points import k_means
 
-        trained.predictions = k_means(graph, vectors=trained, k=subgraphs.clusters, seed=learning.seed)
+        trained.predictions = k_means(
+            graph, vectors=trained, metric="cosine", k=subgraphs.clusters, seed=learning.seed
+        )
     return trained
 
 

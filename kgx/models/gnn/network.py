@@ -94,6 +94,7 @@ class Network(nn.Module, ABC):
 
     dim: int
     is_large = False
+    keeps_lengths = False
     # What the last `forward` adds to the loss.
     penalty: Tensor | float = 0.0
 

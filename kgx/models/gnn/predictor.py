@@ -56,7 +56,7 @@ class Predictor(nn.Module):
 
     def read(self, graph: Graph) -> None:
         seen = without_types(graph, self.scope.hidden_types)
-        self.network.read(seen, self.encoding.matrix(seen))
+        self.network.read(seen, self.encoding.matrix(seen, keep_lengths=self.network.keeps_lengths))
 
     @torch.no_grad()
     def outputs(self, vectors: Tensor, examples: Examples, chosen: Rows) -> Tensor:

@@ -13,8 +13,8 @@ from kgx.models.kge.triples import triples_of
 from kgx.models.recommend.interactions import Interactions
 from kgx.models.recommend.rankers import Factors
 
-_RATE, _PENALTY, _KNOWLEDGE_WEIGHT = 0.1, 0.02, 0.2
-_BATCH, _FEWEST_STEPS, _NEGATIVES = 2048, 8, 32
+_RATE, _PENALTY, _KNOWLEDGE_WEIGHT = 0.2, 0.02, 0.1
+_BATCH, _FEWEST_STEPS = 2048, 8
 
 
 class CkeLearner:
@@ -70,12 +70,9 @@ class CkeLearner:
                 self._tables["users"].take(self._liked.users[batch]),
                 self._items(self._liked.items[batch]),
             )
-            others = self._items(random.integers(len(self._item_nodes), size=_NEGATIVES))
-            loss = softplus(users @ others.T - (users * liked).sum(dim=1, keepdim=True)).mean(dim=1).sum()
-            squares = (
-                users.square().sum() + liked.square().sum() + others.square().sum() * len(batch) / _NEGATIVES
-            )
-            loss = loss + _PENALTY / 2 * squares
+            others = self._items(random.integers(len(self._item_nodes), size=len(batch)))
+            squares = users.square().sum() + liked.square().sum() + others.square().sum()
+            loss = softplus((users * (others - liked)).sum(dim=1)).sum() + _PENALTY / 2 * squares
             if len(self._triples):
                 loss = loss + _KNOWLEDGE_WEIGHT * self._knowledge_loss(len(batch) // 2 + 1, random)
             loss.backward()

@@ -104,9 +104,10 @@ def test_without_a_target_it_clusters_and_predicts_links():
         if film % 3 == actor % 3 and (film * actor) % 7
     ]
     graph = Graph.from_triples(triples)
-    model = kgx.train("hmsg", graph, clusters=3, **QUICK)
-    groups = model.predictions.to_dict()
-    assert len({(topic_of(key), group) for key, group in groups.items()}) == 3
+    graph = described(graph, labels={key: ["Film" if key[0] == "f" else "Actor"] for key in graph.keys})
+    groups = kgx.train("hmsg", graph, clusters=3, target_label="Film", **QUICK).predictions.to_dict()
+    assert len({(topic_of(key), group) for key, group in groups.items() if group is not None}) == 3
+    model = kgx.train("hmsg", graph, **QUICK)
     assert model.metrics["roc_auc"] > 0.85
     assert {topic_of(key) for key in model.predict(head="f1", relation="actor", k=5).table["tail"]} == {"law"}
 

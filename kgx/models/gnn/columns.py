@@ -125,11 +125,13 @@ def measured(graph: Graph, measure: str) -> NDArray[np.float64]:
     if measure == "pagerank":
         from kgx.algorithms.centrality.pagerank import pagerank
 
-        return np.log(pagerank(graph.undirected).values["score"].to_numpy() * graph.node_count)[:, None]
+        return np.asarray(
+            np.log(pagerank(graph.undirected).values["score"].to_numpy() * graph.node_count)[:, None]
+        )
     neighbours = simple(graph).astype(bool).astype(np.float64)
     degrees = np.diff(neighbours.indptr)
     if measure == "degree":
-        return np.log1p(degrees)[:, None]
+        return np.asarray(np.log1p(degrees)[:, None])
     if measure == "cycles":
         return np.log1p(_short_cycles(neighbours))
     from kgx.algorithms.views import simple_igraph

@@ -98,9 +98,11 @@ class Encoding:
         With `keep_lengths`, counts have length 1 only on average.
         """
         parts = [_encoded(graph, group, keep_lengths) for group in self.table.partition_by("group")]
-        filled = sum(part.nnz if issparse(part) else part.size for part in parts)
+        filled = sum(part.size for part in parts)
         if filled > _SPARSE_SHARE * graph.node_count * self.width:
-            return np.hstack([part.toarray() if issparse(part) else part for part in parts], dtype=np.float32)
+            return np.hstack(
+                [part if isinstance(part, np.ndarray) else part.toarray() for part in parts], dtype=np.float32
+            )
         return hstack([csr_array(part) for part in parts], format="csr", dtype=np.float32)
 
 
@@ -146,6 +148,7 @@ def _fit_single_numbers(graph: Graph, names: list[str]) -> list[pl.DataFrame]:
 def _fit_source(graph: Graph, source: Source, barred_labels: Sequence[str]) -> pl.DataFrame:
     kind, name, count = source.kind, source.name, graph.node_count
     group = f"{kind} {name}"
+    matrix: NDArray[np.floating]
     if kind in ("vector", "measure"):
         if kind == "measure":
             matrix = columns.measured(graph, name)
@@ -173,13 +176,13 @@ def _fit_source(graph: Graph, source: Source, barred_labels: Sequence[str]) -> p
 
 
 def _rarity(holders: NDArray[np.integer], count: int) -> NDArray[np.float64]:
-    return 1 + np.log(count / np.maximum(holders, 1))
+    return np.asarray(1 + np.log(count / np.maximum(holders, 1)))
 
 
 def _rows(count: int, **values: object) -> pl.DataFrame:
     single = (str, bool, float)
     table = {name: [value] * count if isinstance(value, single) else value for name, value in values.items()}
-    return pl.DataFrame(table, schema=_SCHEMA)  # type: ignore[arg-type]
+    return pl.DataFrame(table, schema=_SCHEMA)
 
 
 def _counts(kind: str, source: object, token: object, group: str, scale: NDArray[np.float64]) -> pl.DataFrame:

@@ -113,7 +113,7 @@ def fit_encoding(graph: Graph, chosen: Features, barred: Barred = Barred(), *, e
 
     telling = encoding.table.filter(~pl.col("source").str.strip_suffix("_all").is_in(NAME_PROPERTIES))
     default = ["labels"] + ["types", "degree", "neighbours"] * (len(telling) < enough)
-    kinds = chosen.structure or [name for name in default if name not in barred.structure]
+    kinds: Sequence[str] = chosen.structure or [name for name in default if name not in barred.structure]
     structure = [_structure_source(name) for name in dict.fromkeys(kinds) if name != "none"]
     encoding = encoding.joined(Encoding.fit(graph, structure, barred.labels))
     return encoding if encoding.width else Encoding.fit(graph, [Source("constant")])

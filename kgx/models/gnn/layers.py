@@ -79,7 +79,7 @@ def head_vectors(heads: int, outputs: int) -> nn.Parameter:
 
 def head_scores(vectors: Tensor, attention: Tensor) -> Tensor:
     """(n, heads * dim) vectors and (heads, dim) weights -> (n, heads)."""
-    return vectors @ torch.block_diag(*attention).T
+    return vectors.mm(torch.block_diag(*attention).T)
 
 
 def attend(block: Block, scores: Tensor, vectors: Tensor, chance: float, noise: Noise) -> Tensor:

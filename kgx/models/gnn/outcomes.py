@@ -99,7 +99,7 @@ class Outcome:
 
     def _values(self, outputs: Tensor) -> Floats:
         if self.classes is None:
-            return outputs.double().cpu().numpy() * self.scale + self.centre
+            return np.asarray(outputs.double().cpu().numpy() * self.scale + self.centre)
         scaled = outputs.double() * self.scale
         return (scaled.sigmoid() if self.several else torch.softmax(scaled, dim=1)).cpu().numpy()
 

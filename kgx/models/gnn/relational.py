@@ -142,5 +142,6 @@ class _BlockMessages(torch.autograd.Function):
     def backward(context: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
         from kgx.models.gnn import kernels
 
-        gradients = kernels.block_gradients(*context.arrays, outer[0].contiguous().numpy())
+        arrays = [*context.arrays, outer[0].contiguous().numpy()]
+        gradients = kernels.block_gradients(*arrays)
         return None, *map(torch.from_numpy, gradients)

@@ -6,7 +6,7 @@ fast as torch's own sparse product.
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -120,7 +120,7 @@ class Sparse:
 
 
 Matrix = Tensor | Sparse
-HostMatrix = NDArray[np.float32] | csr_array
+HostMatrix: TypeAlias = NDArray[np.float32] | csr_array
 
 
 def to_device(matrix: HostMatrix, device: torch.device) -> Matrix:

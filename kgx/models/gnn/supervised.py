@@ -165,6 +165,10 @@ class _Trainer:
             with torch.no_grad():
                 return self._outcome.merit(outputs(), wanted)
 
+        if (detached := self._network.detach_judges()) is None:
+            return validate
+        judges = detached
+
         def validate_and_judge() -> float:
             self._predictor.requires_grad_(False)
             judges.requires_grad_(True)
@@ -175,7 +179,5 @@ class _Trainer:
             judges.requires_grad_(False)
             return self._outcome.merit(found.detach(), wanted)
 
-        if not (judges := self._network.detach_judges()):
-            return validate
         optimiser = Adam(judges.requires_grad_(False), _JUDGES_RATE)
         return validate_and_judge

@@ -15,7 +15,7 @@ def step(matrix: csr_array, nodes: Rows, random: np.random.Generator) -> Rows:
     """A column at random from each of these rows, none of which may be empty."""
     starts = matrix.indptr[nodes]
     places = starts + (random.random(len(nodes)) * (matrix.indptr[nodes + 1] - starts)).astype(np.int64)
-    return matrix.indices[places].astype(np.int64)
+    return np.asarray(matrix.indices[places].astype(np.int64))
 
 
 def most_visited(

@@ -1,15 +1,20 @@
 """Alternating least squares, for ratings and for likes."""
 
+from collections.abc import Callable
+
 import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from kgx.algorithms.compiled import Function
 from kgx.core.parallel import map_threads, thread_count
 from kgx.models.recommend.interactions import Interactions
 from kgx.models.recommend.rankers import FactorRatings, Factors, Floats
 
-_kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+_kernel: Callable[[Function], Function] = numba.njit(
+    cache=True, nogil=True, fastmath=True, error_model="numpy"
+)
 # Each row starts from its last solution, so a few steps of conjugate gradients are enough.
 _STEPS = 3
 _ENTRIES_AT_ONCE = 2**20

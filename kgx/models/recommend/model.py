@@ -82,9 +82,8 @@ class Recommender(Model):
         )
         known = places >= 0
 
-        best, scores = (
-            each.repeat(len(heads), axis=0) for each in best_of(np.zeros((1, data.shape[1])), data, k)
-        )
+        popular_items, zeros = best_of(np.zeros((1, data.shape[1]), np.float32), data, k)
+        best, scores = popular_items.repeat(len(heads), axis=0), zeros.repeat(len(heads), axis=0)
         if known.any():
             lists = [self._like(places[known], k)] if items else self._unseen(places[known], k)
             best[known], scores[known] = (np.vstack(part) for part in zip(*lists, strict=True))

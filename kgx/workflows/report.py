@@ -50,7 +50,7 @@ def report(
     """
     check_report_path(Path(file))
     if graph is None:
-        graph = project(db, selection=selection)  # type: ignore[arg-type]
+        graph = project(db, selection=selection)
     stored = [run for run in read_runs(db) if run.finished and run.kind == "communities"] if db else []
     if stored and stored[-1].property in graph.node_properties:
         communities = Communities(graph, graph.node_properties[stored[-1].property])

@@ -93,4 +93,4 @@ def _value_types(types: Counter[str]) -> str | None:
     """One type, or how often each of several occurs."""
     if len(types) == 1:
         return next(iter(types)) or None
-    return "mixed: " + ", ".join(f"{name} ({count:,})" for name, count in types.most_common())
+    return "mixed: " + ", ".join(f"{name} ({count:,})" for name, count in sorted(types.items()))

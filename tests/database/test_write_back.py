@@ -117,7 +117,7 @@ def test_an_interrupted_write_is_marked_refused_by_queries_and_mended_by_a_rerun
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(write, "ensure_indexes", interrupt)
+        patch.setattr(write, "drop_indexes", interrupt)
         tenants.run("pagerank", write="pagerank")
     with pytest.raises(kgx.KgxError, match="partly written"):
         tenants.query("top")

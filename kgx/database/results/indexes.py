@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from kgx.core.progress import task, warn
+from kgx.core.progress import warn
 from kgx.database.connection import Connection
 from kgx.database.quoting import quote
 from kgx.database.results.records import Holder
@@ -93,9 +93,8 @@ def ensure_indexes(db: Connection, wanted: Sequence[Index]) -> list[str]:
 
 
 def await_indexes(db: Connection, names: Sequence[str]) -> None:
-    with task("Indexing"):
-        for name in names:
-            db.fetch("CALL db.awaitIndex($name, $seconds)", name=name, seconds=_AWAIT_SECONDS)
+    for name in names:
+        db.fetch("CALL db.awaitIndex($name, $seconds)", name=name, seconds=_AWAIT_SECONDS)
 
 
 def drop_indexes(db: Connection, names: Iterable[str]) -> None:

@@ -21,6 +21,8 @@ from kgx.database.results.properties import assign, remove
 from kgx.database.results.records import HOLDERS, Holder, Ids, RunRecord, save_holders, save_run
 from kgx.database.results.relations import replace_relations
 
+_MANY_VALUES = 50_000
+
 
 @with_options
 def write(
@@ -86,9 +88,15 @@ def _carry_out(held: Lease, plan: Plan, result: Values, indexes: list[Index]) ->
     targets = nothing | {each.holder: each.ids for each in plan.assignments}
     all_names = list(dict.fromkeys([*run.properties, *previous.properties]))
 
+    # Under a live index every writer adds its own vectors to it. Filling it afterwards uses one core.
+    live = ensure_indexes(db, [each for each in indexes if each.dim])
+    await_indexes(db, live)
+
     # Until the end, the record covers the old values and the new, so that a drop or a rerun finds them all.
     def begin(tx: Transaction) -> None:
-        save_run(tx, dataclasses.replace(run, properties=all_names, indexes=previous.indexes))
+        save_run(
+            tx, dataclasses.replace(run, properties=all_names, indexes=sorted({*previous.indexes, *live}))
+        )
         save_holders(tx, run, {holder: _union(before[holder], targets[holder]) for holder in HOLDERS})
         for other, holders in others:
             save_holders(
@@ -102,6 +110,9 @@ def _carry_out(held: Lease, plan: Plan, result: Values, indexes: list[Index]) ->
         for holder in HOLDERS if outdated else ():
             remove(held, holder, np.intersect1d(holders[holder], targets[holder]), outdated)
 
+    # Filling a range index anew takes a fraction of the time of changing each of its entries.
+    if len(targets["nodes"]) >= _MANY_VALUES and not others:
+        drop_indexes(db, set(previous.indexes) - {*previous.node_indexes, *previous.relationship_indexes})
     written = nothing | {each.holder: assign(held, each) for each in plan.assignments}
     count = sum(map(len, written.values()))
     if plan.pairs is not None:
@@ -135,8 +146,6 @@ def _carry_out(held: Lease, plan: Plan, result: Values, indexes: list[Index]) ->
         node_indexes=searchable["nodes"],
         relationship_indexes=searchable["relationships"],
     )
-    # A query does without a range index that is still filling, but fails without its vector index.
-    await_indexes(db, [*run.node_indexes, *run.relationship_indexes])
 
     def finish(tx: Transaction) -> None:
         save_run(tx, run)

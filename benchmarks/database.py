@@ -2,16 +2,18 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 import kgx
-from benchmarks.harness import DATA, Comparison, Figure, benchmark, timed
+from benchmarks.harness import DATA, Comparison, Figure, benchmark, slow_benchmark, timed
 from benchmarks.servers import fresh_database
 from kgx.core.graph import Graph
 from kgx.core.parallel import spans, thread_count
-from kgx.core.results import NodeValues, Vectors
+from kgx.core.results import NodeValues, RelationVectors, Vectors
+from kgx.database.library import named_queries
 from kgx.workflows.database import Database
 
 CORES = min(thread_count(), 4)
@@ -72,9 +74,8 @@ def _write_back(db: Database) -> Iterator[Comparison | Figure]:
     job = "Write a number per node, keys checked"
     yield Comparison(job, "GDS", seconds, min(gds_seconds(damping) for damping in (0.6, 0.7, 0.8, 0.9)), 1)
     yield Comparison(job, "maps matched by uri", seconds, timed(as_maps, warm=True)[0], 4)
-    ours(index=True)
-    db.fetch("CALL db.awaitIndexes()")
-    yield Figure("The same under a range index, which neither peer keeps", f"{timed(ours)[0]:.3g} s")
+    seconds = timed(lambda: (ours(index=True), db.fetch("CALL db.awaitIndexes()")))[0]
+    yield Figure("The same with a range index, which neither peer makes", f"{seconds:.3g} s")
     db.drop("ours")
 
 
@@ -151,10 +152,10 @@ def _recall(db: Database, index: str, graph: Graph, matrix: np.ndarray) -> float
 
 @benchmark
 def vectors() -> Iterator[Comparison]:
-    with fresh_database("gds") as db:
+    with fresh_database() as db:
         db.load(DATA / "dbpedia-en" / "db111k.nt.gz")
         graph = db.graph()
-        matrix = kgx.train("transe", graph, dim=256).embeddings.matrix
+        matrix = kgx.train("transe", graph, dim=256, epochs=5, refit=False).embeddings.matrix
 
         def plain() -> None:
             for start, stop in spans(graph.node_count, 2000):
@@ -189,3 +190,43 @@ def vectors() -> Iterator[Comparison]:
             1.5,
             quality,
         )
+
+
+@slow_benchmark
+def library() -> Iterator[Figure]:
+    """Each general named query on a million relationships, with its node given by key."""
+    with fresh_database() as db:
+        load_copies(db, 3)
+        yield from time_queries(db)
+
+
+def time_queries(db: Database) -> Iterator[Figure]:
+    graph = db.graph().undirected
+    for name, result in (("pagerank", kgx.pagerank(graph)), ("community", kgx.leiden(graph))):
+        db.write(result, name)
+    db.write(NodeValues(graph, graph.degrees), "spread", index=False)
+    # What a query costs does not depend on what the vectors mean, so 50,000 nodes get random ones.
+    rows = np.argsort(-graph.degrees)[:50_000]
+    vectors = np.random.default_rng(0).normal(size=(len(rows), 32))
+    relations = RelationVectors(*np.ones((2, len(graph.type_names), 3, 32), np.float32), "euclidean")
+    db.write(Vectors(graph, vectors, rows=rows, relations=relations), "embedding")
+    node, other = graph.keys.gather(rows[[1000, 2000]])
+    values = {
+        "node": node,
+        "label": "Resource",
+        "type": graph.type_names[0],
+        "property": "uri",
+        "result": "spread",
+    }
+    for name, query in named_queries().items():
+        wanted = {each: parameter.kind for each, parameter in query.parameters.items() if parameter.required}
+        parameters = {
+            each: other if each == "to" else values.get(kind, "en") for each, kind in wanted.items()
+        }
+        parameters |= {"head": node} if name == "complete" else {}
+        try:
+            seconds, answer = timed(partial(db.query, name, parameters=parameters), warm=True)
+            outcome = f"{seconds:.2f} s, {len(answer.table)} rows"
+        except kgx.KgxError as error:
+            outcome = f"not run: {error}"
+        yield Figure(f"kgx query {name}, on {graph.relationship_count / 1e6:.1f}M relationships", outcome)

@@ -17,9 +17,9 @@ from isal import igzip_lib
 from kgx.core.errors import KgxError
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 CHUNK_BYTES = 2 << 20
 # The RDF parser holds no longer term.

@@ -12,7 +12,6 @@ from typing import IO, Any
 
 import polars as pl
 import pyoxigraph as ox
-import zstandard
 
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.files import check_writable, replacing
@@ -25,6 +24,7 @@ from kgx.sources.files import FileSource
 from kgx.sources.formats import named_format, split_name
 from kgx.sources.mapping.keys import TRIPLE_END, TRIPLE_START
 from kgx.sources.reading import Reading
+from kgx.sources.streams import zstd
 from kgx.sources.triples import RDF, TRIPLE_TERM, XSD, Tally
 
 DEFAULT_BASE = "http://example.org/"
@@ -41,7 +41,7 @@ _COMPRESSORS: dict[str, Callable[..., Any]] = {
     ".gz": lambda path, mode: gzip.open(path, mode, compresslevel=4),  # noqa: SIM115
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": zstandard.open,
+    ".zst": zstd.open,
 }
 _ESCAPES = {chr(code): f"\\u{code:04X}" for code in (*range(32), 127)} | {
     "\\": "\\\\",

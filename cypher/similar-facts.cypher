@@ -3,6 +3,7 @@
 // $relation (type): The fact's relationship type.
 // $tail (node) = null: The fact's tail, if the head has several.
 // $property (result) = "embedding": The vectors to compare.
+// $same_head = false: Also return the head's other facts, which are usually the nearest of all.
 // $k = 10: How many facts to return.
 CALL () {
   MATCH (start:Resource {uri: $head}) RETURN start
@@ -18,7 +19,7 @@ WITH given, vector, COLLECT {
   MATCH (run:KgxRun {property: $property})
   UNWIND run.relationship_indexes AS index
   CALL db.index.vector.queryRelationships(index, 3 * $k + 20, vector) YIELD relationship
-  WHERE relationship <> given
+  WHERE relationship <> given AND ($same_head OR startNode(relationship) <> startNode(given))
   RETURN DISTINCT relationship
 } AS found
 // Only the types named by --index-type have an index. Without one, all facts are scanned.
@@ -26,7 +27,8 @@ CALL (given, found) {
   UNWIND found AS fact RETURN fact
   UNION
   UNWIND CASE WHEN size(found) < $k THEN [1] ELSE [] END AS once
-  MATCH ()-[fact]->() WHERE fact <> given AND fact[$property] IS NOT NULL
+  MATCH (head)-[fact]->()
+  WHERE fact <> given AND ($same_head OR head <> startNode(given)) AND fact[$property] IS NOT NULL
   RETURN fact
 }
 WITH fact, vector.similarity.cosine(vector, fact[$property]) AS score

@@ -56,6 +56,8 @@ CASES = [
     ("similar", {"node": "c", "k": 3}, "name", ["b", "a", "d"]),
     ("similar", {"node": "a", "label": "Q", "k": 3}, "name", ["d", "e", "f"]),
     ("similar-facts", {"head": "a", "relation": "TO", "k": 1}, "head_name", ["b"]),
+    ("similar-facts", {"head": "c", "relation": "TO", "k": 1}, "head_name", ["b"]),
+    ("similar-facts", {"head": "c", "relation": "TO", "k": 1, "same_head": True}, "relation", ["OVER"]),
     ("communities", {}, "centre_name", ["c", "d"]),
     ("community-of", {"node": "f"}, "name", ["d", "e", "f"]),
     ("community-links", {}, "relationships", [1]),

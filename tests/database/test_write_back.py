@@ -185,3 +185,21 @@ def test_two_writers_of_one_property_leave_one_whole_result(tenants):
             act(writer)
     assert list(stored(tenants, "n").values()) in ([1] * 10, [2] * 10)
     assert [run.finished for run in read_runs(tenants)] == [True]
+
+
+def test_a_large_rerun_after_an_interruption_keeps_its_vector_index(tenants, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def index_ids():
+        return tenants.fetch("SHOW VECTOR INDEXES YIELD id, name, state RETURN id, name, state ORDER BY name")
+
+    monkeypatch.setattr(write, "_MANY_VALUES", 1)
+    vectors = Vectors(tenants.graph(), np.eye(10))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(write, "assign", interrupt)
+        tenants.write(vectors, "v")
+    before, assign, during = index_ids(), write.assign, []
+    monkeypatch.setattr(write, "assign", lambda *given: during.append(index_ids()) or assign(*given))
+    tenants.write(vectors, "v")
+    assert (len(before), during) == (2, [before])

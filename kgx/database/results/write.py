@@ -112,7 +112,7 @@ def _carry_out(held: Lease, plan: Plan, result: Values, indexes: list[Index]) ->
 
     # Filling a range index anew takes a fraction of the time of changing each of its entries.
     if len(targets["nodes"]) >= _MANY_VALUES and not others:
-        drop_indexes(db, set(previous.indexes) - {*previous.node_indexes, *previous.relationship_indexes})
+        drop_indexes(db, set(previous.indexes) - set(live))
     written = nothing | {each.holder: assign(held, each) for each in plan.assignments}
     count = sum(map(len, written.values()))
     if plan.pairs is not None:

@@ -5,6 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kgx.core.graph import Graph, positions
+from kgx.core.properties import taken
 from kgx.core.select import keys_from
 from kgx.database.connection import Connection
 from kgx.database.projection.identity import Identity
@@ -39,8 +40,8 @@ def locate_nodes(db: Connection, graph: Graph, identity: Identity, *, verify: bo
         values = node_properties(db, stored["id"].to_numpy())[key]
         stored = stored.filter(values.is_not_null())
         stored = stored.with_columns(key=keys_from(values.drop_nulls(), stored["labels"]))
-    rows = pl.Series(positions(graph.keys, stored["key"])).replace(-1, None)
-    return stored.select(pl.col(columns).gather(rows))
+    rows = positions(graph.keys, stored["key"])
+    return pl.DataFrame([taken(stored[name], rows) for name in columns])
 
 
 def locate_relationships(

@@ -1,7 +1,8 @@
 """What every benchmark uses.
 
 A benchmark is a function marked `@benchmark` in any module of this folder. It yields a `Comparison` for each
-race against a peer, and a `Figure` for each measurement that has none.
+race against a peer, a `Figure` for each measurement that has none, or a dict for a row with columns of its own.
+A job whose rows take long accepts words, which choose the rows to run.
 """
 
 import os
@@ -35,6 +36,18 @@ class Comparison:
     def ratio(self) -> float:
         return self.peer_seconds / self.seconds
 
+    @property
+    def cells(self) -> dict[str, str]:
+        return {
+            "Job": self.job,
+            "Peer": self.peer,
+            "kgx": f"{self.seconds:.3g} s",
+            "Peer's time": f"{self.peer_seconds:.3g} s",
+            "Ratio": f"{self.ratio:.3g}x",
+            "Target": "" if self.target is None else goal(f"{self.target:g}x", self.ratio >= self.target),
+            "Quality": self.quality,
+        }
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -42,8 +55,16 @@ class Figure:
     value: str
     target: str = ""
 
+    @property
+    def cells(self) -> dict[str, str]:
+        return {"Job": self.job, "Measured": self.value, "Target": self.target}
 
-Job = Callable[[], Iterator[Comparison | Figure]]
+
+def goal(target: str, met: bool) -> str:
+    return target if met else f"{target}, missed"
+
+
+Job = Callable[..., Iterator[Comparison | Figure | dict[str, str]]]
 
 
 def benchmark(job: Job) -> Job:

@@ -12,7 +12,7 @@ from hypothesis import settings
 
 from kgx.database.address import Address, configured_address
 from kgx.database.quoting import quote
-from kgx.database.server.jars import NEO4J_VERSION
+from kgx.database.server.jars import LONG_TERM
 from kgx.database.server.local import LocalServer
 from kgx.workflows.database import Database
 
@@ -63,7 +63,7 @@ def neo4j_address(tmp_path_factory):
     elif _docker_runs():
         from testcontainers.neo4j import Neo4jContainer
 
-        with Neo4jContainer(f"neo4j:{NEO4J_VERSION}", password=secrets.token_hex(16)) as container:
+        with Neo4jContainer(f"neo4j:{LONG_TERM.version}", password=secrets.token_hex(16)) as container:
             yield Address(container.get_connection_url(), container.username, container.password, "neo4j")
     else:
         server = LocalServer(tmp_path_factory.mktemp("neo4j"))

@@ -2,7 +2,6 @@
 
 from kgx.core.errors import KgxError
 from kgx.core.results import Summary
-from kgx.database.server.jars import NEO4J_VERSION
 from kgx.database.server.local import USERNAME, LocalServer
 
 
@@ -37,7 +36,7 @@ def status(*, demo: bool = False) -> Summary:
     figures = {"running": process is not None, "created": server.exists, "home": str(server.home)}
     if process:
         figures |= {
-            "neo4j": NEO4J_VERSION,
+            "neo4j": server.release.version,
             "uri": server.uri,
             "browser": server.browser_url,
             "pid": str(process.pid),

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
@@ -11,28 +12,45 @@ from kgx.core.files import cache_folder
 from kgx.core.parallel import map_threads
 from kgx.core.progress import task
 
-NEO4J_VERSION = "5.26.30"
-_LIST = Path(__file__).with_name("jars.tsv")
 _DOWNLOADS_AT_ONCE = 8
 _ATTEMPTS = 3
 
 
-def server_jars() -> Path:
+@dataclass(frozen=True)
+class Release:
+    """A release of Neo4j Community.
+
+    Attributes:
+        jars: A table of Maven coordinates and checksums.
+    """
+
+    version: str
+    jars: Path
+    main_class: str
+    oldest_java: int
+
+
+LONG_TERM = Release(
+    "5.26.30", Path(__file__).with_name("jars.tsv"), "org.neo4j.server.CommunityEntryPoint", 17
+)
+
+
+def server_jars(release: Release = LONG_TERM) -> Path:
     """The folder of the server's jars, fetched and checked on first use."""
-    listed = _LIST.read_text(encoding="utf-8")
-    folder = cache_folder() / f"neo4j-{NEO4J_VERSION}-{hashlib.sha256(listed.encode()).hexdigest()[:8]}"
+    listed = release.jars.read_text(encoding="utf-8")
+    folder = cache_folder() / f"neo4j-{release.version}-{hashlib.sha256(listed.encode()).hexdigest()[:8]}"
     if not (folder / "lib").is_dir():
         folder.mkdir(parents=True, exist_ok=True)
         with FileLock(folder / "lock"):
             if not (folder / "lib").is_dir():
-                _fetch_all([line.split("\t") for line in listed.splitlines()[1:]], folder)
+                _fetch_all(release, [line.split("\t") for line in listed.splitlines()[1:]], folder)
     return folder / "lib"
 
 
-def _fetch_all(jars: list[list[str]], folder: Path) -> None:
+def _fetch_all(release: Release, jars: list[list[str]], folder: Path) -> None:
     downloads, gathered = folder / "downloads", folder / "gathered"
     gathered.mkdir(exist_ok=True)
-    with task(f"Downloading Neo4j {NEO4J_VERSION} (160 MB, once)", len(jars)) as bar:
+    with task(f"Downloading Neo4j {release.version} (160 MB, once)", len(jars)) as bar:
         for path in map_threads(lambda jar: _fetch(downloads, *jar), jars, threads=_DOWNLOADS_AT_ONCE):
             shutil.copyfile(path, gathered / path.name)
             bar.advance()

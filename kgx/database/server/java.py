@@ -10,15 +10,13 @@ from pathlib import Path
 from kgx.core.errors import KgxError
 from kgx.core.progress import task
 
-OLDEST_JAVA = 17
-
 
 @cache
-def find_java() -> str:
+def find_java(oldest: int) -> str:
     """The `java` of JAVA_HOME or PATH if it is new enough, else a Temurin runtime fetched into the cache."""
     home = os.environ.get("JAVA_HOME")
     for java in (home and shutil.which("java", path=Path(home, "bin")), shutil.which("java")):
-        if java and _version(java) >= OLDEST_JAVA:
+        if java and _version(java) >= oldest:
             return java
     import cjdk
 
@@ -27,7 +25,7 @@ def find_java() -> str:
             return str(cjdk.java_home(vendor="temurin-jre", version="21", progress=False) / "bin" / "java")
     except Exception as error:  # cjdk passes on whatever its HTTP and archive libraries raise.
         raise KgxError(
-            f"The local Neo4j server needs Java {OLDEST_JAVA} or later. None is installed, and downloading one "
+            f"The local Neo4j server needs Java {oldest} or later. None is installed, and downloading one "
             f"failed ({type(error).__name__}). Install Java or set JAVA_HOME, or set NEO4J_URI to use another server."
         ) from error
 

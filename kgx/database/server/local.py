@@ -16,7 +16,7 @@ from filelock import FileLock
 from kgx.core.errors import KgxError
 from kgx.core.files import home_folder
 from kgx.core.progress import task
-from kgx.database.server.jars import server_jars
+from kgx.database.server.jars import LONG_TERM, Release, server_jars
 from kgx.database.server.java import find_java
 from kgx.database.server.settings import HOST, free_ports, write_settings
 
@@ -37,7 +37,8 @@ class LocalServer:
         lock: Held to start or stop. Hold it while the server must stay stopped; it is reentrant.
     """
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, release: Release = LONG_TERM) -> None:
+        self.release = release
         self.home = home.expanduser().resolve()
         self.lock = FileLock(self.home / "kgx.lock")
 
@@ -118,8 +119,10 @@ class LocalServer:
         return done.stdout
 
     def _java(self) -> list[str]:
-        class_path = os.pathsep.join(str(folder / "*") for folder in (server_jars(), self.home / "plugins"))
-        return [find_java(), *_JAVA_OPTIONS, "-cp", class_path]
+        class_path = os.pathsep.join(
+            str(folder / "*") for folder in (server_jars(self.release), self.home / "plugins")
+        )
+        return [find_java(self.release.oldest_java), *_JAVA_OPTIONS, "-cp", class_path]
 
     def _environment(self) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("NEO4J_")}
@@ -135,7 +138,7 @@ class LocalServer:
         places = [f"--home-dir={self.home}", f"--config-dir={self.home / 'conf'}"]
         with (self.home / "logs" / "console.log").open("w") as log:
             process = subprocess.Popen(
-                [*java, "org.neo4j.server.CommunityEntryPoint", *places],
+                [*java, self.release.main_class, *places],
                 cwd=self.home,
                 env=self._environment(),
                 stdin=subprocess.DEVNULL,

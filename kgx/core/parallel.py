@@ -1,10 +1,11 @@
-"""Work on all cores, by threads. Never fork: a forked child hangs in Polars, torch and igraph."""
+"""Work on all cores, by threads, or on a cluster. Never fork: a forked child hangs in Polars, torch and igraph."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import Protocol, TypeVar
 
 from kgx.core.errors import UsageError
 
@@ -41,6 +42,54 @@ def map_threads(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+class Workers(Protocol):
+    """Other machines that can run pieces of work."""
+
+    @property
+    def cores(self) -> int: ...
+
+    def map(self, job: str, function: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Value]: ...
+
+
+# The innermost is last. All threads see it, as they all share one connection to Ray.
+_chosen: list[Workers] = []
+
+
+@contextmanager
+def using(workers: Workers) -> Iterator[None]:
+    _chosen.append(workers)
+    try:
+        yield
+    finally:
+        _chosen.pop()
+
+
+def chosen_workers() -> Workers | None:
+    return _chosen[-1] if _chosen else None
+
+
+def core_count() -> int:
+    """How many cores `map_pieces` keeps busy."""
+    return _chosen[-1].cores if _chosen else thread_count()
+
+
+def map_pieces(
+    job: str, function: Callable[[Item], Value], items: Iterable[Item], *, threaded: bool = True
+) -> Iterator[Value]:
+    """Yield `function(item)` in order: from the cluster within `kgx.cluster`, else from threads.
+
+    The function is shipped once with all that it refers to, so it should refer to arrays and not to a whole
+    `Graph`. It must change none of them, and may be called twice for one item.
+
+    Args:
+        job: What the user is told was spread, such as "parsing".
+        threaded: Whether to use threads on this machine. Not for a function that has its own, or holds the GIL.
+    """
+    if _chosen:
+        return _chosen[-1].map(job, function, items)
+    return map_threads(function, items) if threaded else map(function, items)
 
 
 def spans(total: int, size: int) -> list[tuple[int, int]]:

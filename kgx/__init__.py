@@ -11,6 +11,7 @@ from kgx.core.errors import KgxError, UsageError
 from kgx.core.registry import ALGORITHMS
 
 if TYPE_CHECKING:
+    from kgx.core.cluster import cluster as cluster
     from kgx.core.graph import Graph as Graph
     from kgx.workflows.database import Database as Database
     from kgx.workflows.database import connect as connect
@@ -22,6 +23,7 @@ _MODULES = {
     "Graph": "kgx.core.graph",
     "apply": "kgx.models.gnn.apply",
     "as_graph": "kgx.core.convert",
+    "cluster": "kgx.core.cluster",
     "connect": "kgx.workflows.database",
     "demo": "kgx.workflows.demo",
     "evaluate": "kgx.models.evaluate",

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Annotated, Any, get_type_hints
 
 from kgx.cli.output import Output, prepare_output
 from kgx.cli.parameters import SectionedCommand
+from kgx.core.cluster import cluster
 from kgx.core.errors import UsageError
 from kgx.core.graph import Graph
 from kgx.core.options import Flag, Option, bind_options, description, group_options, options_of
@@ -19,7 +20,9 @@ from kgx.sources.loaders import loader, loader_names
 from kgx.workflows.compute import Writing, call_and_save, train
 
 OWN, LOADER, GRAPH, FILES = "Options", "Data set", "Choosing a graph", "Reading files"
-WRITING, OUTPUT, SERVER = "Writing back", "Output", "Choosing a server"
+WRITING, OUTPUT, SERVER, CLUSTER = "Writing back", "Output", "Choosing a server", "Using a cluster"
+# Any command that reads files can spread their parsing. These have other work to spread.
+_SPREAD_WITHOUT_FILES = ("predict",)
 
 Sections = dict[str, list[Option]]
 Given = Callable[[str], dict[str, Any]]
@@ -36,6 +39,17 @@ class Server:
 
     env_file: Path | None = None
     demo: bool = False
+
+
+@dataclass(frozen=True)
+class Spreading:
+    """Where the work runs, if not on this machine alone.
+
+    Attributes:
+        ray: Spread what can be spread over the Ray cluster at this address: its head's HOST:PORT, or auto.
+    """
+
+    ray: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,11 +87,15 @@ def _graph_sections() -> Sections:
 def _command(
     name: str, function: Callable[..., Any], sections: Sections, act: Callable[[Given], Result]
 ) -> SectionedCommand:
+    if sections.get(FILES) or name in _SPREAD_WITHOUT_FILES:
+        sections = sections | {CLUSTER: _fields(Spreading())}
     command = SectionedCommand(name, description(function), sections | {OUTPUT: _fields(Output())})
 
     def callback(**values: Any) -> None:
         output = prepare_output(**command.given(values, OUTPUT))
-        output.emit(act(lambda heading: command.given(values, heading)))
+        with nullcontext() if values.get("ray") is None else cluster(values["ray"]):
+            result = act(lambda heading: command.given(values, heading))
+        output.emit(result)
 
     command.callback = callback
     return command

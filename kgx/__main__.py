@@ -1,6 +1,4 @@
-import sys
-
-from kgx.cli.main import main
+from kgx.cli.process import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run()

@@ -12,7 +12,7 @@ from kgx.algorithms.limits import check_time
 from kgx.algorithms.views import Nodes, seed_rows
 from kgx.core.graph import Graph
 from kgx.core.options import Bounds, Count, Probability
-from kgx.core.parallel import thread_count
+from kgx.core.parallel import core_count
 from kgx.core.registry import algorithm
 from kgx.core.results import NodeValues
 
@@ -74,7 +74,7 @@ def _epidemic(graph: Graph, epidemic: Epidemic, steps: int, after: int) -> NodeV
     infectious_steps = int(simulate(0, 1)[2][0].cumsum().sum())
     tries = infectious_steps * (4 + len(arcs.ends) / graph.node_count)
     check_time(
-        "The simulation", SECONDS_PER_TRY * tries * epidemic.runs / thread_count(), "Lower runs or steps."
+        "The simulation", SECONDS_PER_TRY * tries * epidemic.runs / core_count(), "Lower runs or steps."
     )
     tally = tally_runs(simulate, epidemic.runs, work_per_run=3 * max(tries, len(arcs.ends)))
     title = "SIR epidemic" if after == IMMUNE else "SIS epidemic"

@@ -22,7 +22,7 @@ from kgx.algorithms.views import Floats, Nodes, oriented
 from kgx.core.errors import UsageError, listing
 from kgx.core.graph import Graph
 from kgx.core.options import DEFAULT_SEED, Bounds, Count, Probability, Seed, options_of
-from kgx.core.parallel import map_threads, thread_count
+from kgx.core.parallel import core_count, map_pieces, spans
 from kgx.core.progress import task
 from kgx.core.registry import ALGORITHMS, algorithm
 from kgx.core.results import NodeValues
@@ -41,6 +41,7 @@ CENTRALITIES = (
 )
 SECONDS_PER_ACTIVATION = 4e-8
 SECONDS_PER_NODE = 3e-9
+SECONDS_PER_PIECE = 0.1
 # Centralities of paths are sampled above this product of nodes and relationships.
 EXACT_STEPS = 1_000_000_000
 SAMPLED_SOURCES = 256
@@ -94,7 +95,7 @@ def influence(
     if method == "sampling":
         seeds, scores, figures = seeds_by_sampling(Sampler(links, model, seed), count, epsilon)
     elif method == "celf":
-        seeds, scores = _lazy_greedy(cascades, count, seed)
+        seeds, scores = _lazy_greedy(cascades, Sampler(links, model, seed), count, seed)
     else:
         seeds, scores = _most_central(graph, method, count, {"seed": seed, "probability": probability})
     # Another seed, so that the spread is not measured on the luck that chose the seeds.
@@ -106,7 +107,7 @@ class Cascades:
     """Simulations of one model on one graph."""
 
     def __init__(self, links: Links, model: CascadeModel, runs: int) -> None:
-        self.links, self.model, self.runs = links, model, runs
+        self.runs = runs
         self._prepared = random_influences(links) if model == "linear-threshold" else links.arcs()
 
     def tally(self, seeds: Nodes, seed: int) -> Tally:
@@ -122,18 +123,22 @@ class Cascades:
         return float(simulate_thresholds(self._prepared, *rest)[1].mean())
 
 
-def _lazy_greedy(cascades: Cascades, count: int, seed: int) -> tuple[Nodes, Floats]:
+def _lazy_greedy(cascades: Cascades, sampler: Sampler, count: int, seed: int) -> tuple[Nodes, Floats]:
     """CELF (Leskovec et al., 2007): a gain only shrinks as seeds are added, so old gains are upper bounds."""
-    size = cascades.links.node_count
-    activations = cascades.runs * Sampler(cascades.links, cascades.model, seed).mean_size
-    seconds = size * (SECONDS_PER_ACTIVATION * activations + SECONDS_PER_NODE * size) / thread_count()
-    check_time("CELF", seconds, "Use the method sampling, which finds seeds as good in seconds.")
+    size = sampler.links.node_count
+    seconds = SECONDS_PER_ACTIVATION * cascades.runs * sampler.mean_size + SECONDS_PER_NODE * size
+    remedy = "Use the method sampling, which finds seeds as good in seconds."
+    check_time("CELF", size * seconds / core_count(), remedy)
+
+    def alone(span: tuple[int, int]) -> list[tuple[float, int, int]]:
+        return [(-cascades.spread([node], seed), node, 0) for node in range(*span)]
+
     # Minus a node's gain, the node, and the number of seeds when that gain was measured.
-    heap = []
+    heap: list[tuple[float, int, int]] = []
     with task("Simulating from each node", size) as bar:
-        for node, alone in enumerate(map_threads(lambda node: cascades.spread([node], seed), range(size))):
-            heap.append((-alone, node, 0))
-            bar.advance()
+        for entries in map_pieces("cascades", alone, spans(size, 1 + int(SECONDS_PER_PIECE / seconds))):
+            heap += entries
+            bar.advance(len(entries))
     heapq.heapify(heap)
     gains: dict[int, float] = {}
     spread = 0.0

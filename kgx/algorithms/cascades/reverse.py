@@ -1,8 +1,8 @@
 """Reverse-reachable samples: the nodes from which one random cascade would have reached a given root."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kgx.algorithms.cascades.arcs import Arcs, Links, fire
 from kgx.algorithms.compiled import kernel, next_uniform, stream
 from kgx.algorithms.views import Floats, Nodes
-from kgx.core.parallel import map_threads, spans
+from kgx.core.parallel import core_count, map_pieces, spans
 
 CascadeModel = Literal["independent-cascade", "linear-threshold"]
 # The sizes of some samples, and their members in a row, each sample's root first.
@@ -30,35 +30,29 @@ class Sampler:
     seed: int
 
     @cached_property
-    def _roots(self) -> Nodes:
-        return np.random.default_rng(self.seed).permutation(self.links.node_count).astype(np.uint32)
-
-    @cached_property
-    def _arcs(self) -> Arcs:
-        return self.links.reversed().arcs()
-
-    @cached_property
-    def _running_shares(self) -> tuple[NDArray[np.uint32], Nodes, Floats]:
+    def _draw(self) -> Callable[[int, int], Samples]:
+        """The kernel with its arrays, which gives the samples from a first up to a last."""
+        roots = np.random.default_rng(self.seed).permutation(self.links.node_count).astype(np.uint32)
+        if self.model == "independent-cascade":
+            return partial(_search_back, self.links.reversed().arcs(), roots, seed=self.seed)
         starts, ends, shares = self.links.reversed().grouped()
-        return starts, ends, np.concatenate([[0], shares.cumsum()])
-
-    def _draw(self, span: tuple[int, int]) -> Samples:
-        if self.model == "linear-threshold":
-            return _walk_back(*self._running_shares, self._roots, *span, self.seed)
-        return _search_back(self._arcs, self._roots, *span, self.seed)
+        return partial(
+            _walk_back, starts, ends, np.concatenate([[0], shares.cumsum()]), roots, seed=self.seed
+        )
 
     @cached_property
     def mean_size(self) -> float:
         """An estimate from the first samples, and from fewer if they are large."""
         count = members = 0
         while count < PILOT_SAMPLES and members < MEMBERS_PER_CALL:
-            members += len(self._draw((count, 2 * count + 4))[1])
+            members += len(self._draw(count, 2 * count + 4)[1])
             count = 2 * count + 4
         return members / count
 
     def draw(self, first: int, last: int) -> Iterator[Samples]:
-        size = max(1, int(min(MEMBERS_PER_CALL / self.mean_size, (last - first) / 8 + 1)))
-        return map_threads(self._draw, [(first + a, first + b) for a, b in spans(last - first, size)])
+        size = max(1, int(min(MEMBERS_PER_CALL / self.mean_size, (last - first) / (4 * core_count()) + 1)))
+        draw, pieces = self._draw, [(first + a, first + b) for a, b in spans(last - first, size)]
+        return map_pieces("influence sampling", lambda span: draw(*span), pieces)
 
 
 @kernel

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kgx.algorithms.views import figure
 from kgx.core.graph import Graph
 from kgx.core.options import DEFAULT_SEED, Count, Seed
-from kgx.core.parallel import map_threads, spans, thread_count
+from kgx.core.parallel import core_count, map_pieces, spans
 from kgx.core.progress import task
 from kgx.core.results import Chart, NodeValues
 
@@ -36,7 +36,7 @@ class Simulation:
 
 
 class Tally(NamedTuple):
-    """Whole-number counts over some runs, whose sums do not depend on how runs were shared among threads.
+    """Whole-number counts over some runs, whose sums do not depend on how runs were shared among cores.
 
     Attributes:
         reached: For each node, the runs that reached it.
@@ -53,12 +53,12 @@ Simulate = Callable[[int, int], tuple[Counts, Counts, Counts]]
 
 
 def tally_runs(simulate: Simulate, runs: int, *, work_per_run: float, together: int = 1) -> Tally:
-    """Share runs among threads. In `simulate(first, last)`, `first` is a multiple of `together`."""
-    share = min(ARCS_PER_CALL / max(work_per_run, 1), runs / (2 * thread_count()))
+    """Share runs among cores. In `simulate(first, last)`, `first` is a multiple of `together`."""
+    share = min(ARCS_PER_CALL / max(work_per_run, 1), runs / (2 * core_count()))
     pieces = spans(runs, together * max(1, int(np.ceil(share / together))))
     reached, sizes, changes = np.zeros(1, np.int64), [], np.zeros((1, 0), np.int64)
     with task("Simulating cascades", runs) as bar:
-        for part in map_threads(lambda span: Tally(*simulate(*span)), pieces):
+        for part in map_pieces("cascades", lambda span: Tally(*simulate(*span)), pieces):
             reached = reached + part.reached
             sizes.append(part.sizes)
             steps = max(changes.shape[1], part.changes.shape[1])

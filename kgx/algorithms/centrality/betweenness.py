@@ -1,5 +1,7 @@
 """Betweenness of nodes and of relationships, by Brandes' algorithm (2001)."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from kgx.algorithms.compiled import kernel, prefetch, signed
@@ -7,7 +9,7 @@ from kgx.algorithms.paths.lengths import Sources, relationship_lengths, shortest
 from kgx.algorithms.views import Floats, Nodes, entry_rows, loopless, oriented, unsigned
 from kgx.core.errors import KgxError
 from kgx.core.graph import Graph, igraph_of
-from kgx.core.parallel import map_threads, spans, thread_count
+from kgx.core.parallel import chosen_workers, core_count, map_pieces, spans
 from kgx.core.progress import task
 from kgx.core.registry import algorithm
 from kgx.core.results import NodeValues, RelationshipValues
@@ -17,6 +19,8 @@ SECONDS_PER_WEIGHTED_STEP = 6e-8
 # Sources are cut into pieces by the graph alone, so that sums do not depend on the number of threads.
 STEPS_PER_CALL = 100_000_000
 FEWEST_CALLS = 16
+# Each call of igraph costs about as much as one more source.
+WEIGHTED_SOURCES_PER_CALL = 64
 UNSEEN = np.uint32(2**32 - 1)
 # How many places ahead in the queue memory is fetched.
 AHEAD = 16
@@ -47,8 +51,10 @@ def relationship_betweenness(graph: Graph, *, sources: Sources = Sources()) -> R
 
 def _scores(graph: Graph, sources: Sources, *, of_nodes: bool) -> Floats:
     rows, lengths = sources.rows(graph), relationship_lengths(graph, sources.length)
-    speed = SECONDS_PER_HOP_STEP / thread_count() if lengths is None else SECONDS_PER_WEIGHTED_STEP
-    sources.check_time(graph, "betweenness", speed)
+    speed = SECONDS_PER_HOP_STEP if lengths is None else SECONDS_PER_WEIGHTED_STEP
+    # igraph holds the GIL, so only a cluster shares its work.
+    cores = core_count() if lengths is None or chosen_workers() else 1
+    sources.check_time(graph, "betweenness", speed / cores)
     scores = (
         _by_hops(graph, rows, of_nodes) if lengths is None else _by_lengths(graph, rows, lengths, of_nodes)
     )
@@ -65,9 +71,24 @@ def _by_lengths(graph: Graph, rows: Nodes, lengths: Floats, of_nodes: bool) -> F
     network = igraph_of(
         graph.node_count, graph.sources[chosen], graph.targets[chosen], directed=graph.directed
     )
-    with task("Counting shortest paths"):
+    weights = lengths[chosen]
+
+    def count(piece: Nodes) -> Floats:
         measure = network.betweenness if of_nodes else network.edge_betweenness
-        return np.array(measure(weights=lengths[chosen].tolist() or None, sources=rows.tolist()), float)
+        return np.array(measure(weights=weights.tolist() or None, sources=piece.tolist()), float)
+
+    scores = np.zeros(graph.node_count if of_nodes else len(chosen))
+    _add_up(scores, count, rows, WEIGHTED_SOURCES_PER_CALL, threaded=False)
+    return scores
+
+
+def _add_up(scores: Floats, count: Callable[[Nodes], Floats], rows: Nodes, size: int, threaded: bool) -> None:
+    """Add to the scores what is counted from the sources in `rows`, `size` at a time."""
+    pieces = [rows[first:last] for first, last in spans(len(rows), size)]
+    with task("Counting shortest paths", len(pieces)) as bar:
+        for part in map_pieces("betweenness", count, pieces, threaded=threaded):
+            scores += part
+            bar.advance()
 
 
 def _by_hops(graph: Graph, rows: Nodes, of_nodes: bool) -> Floats:
@@ -77,12 +98,10 @@ def _by_hops(graph: Graph, rows: Nodes, of_nodes: bool) -> Floats:
     # Looking back scores the entry of the other direction, which only in an undirected graph is the same pair.
     back = unsigned(loopless(oriented(graph, "in"))) if of_nodes or not graph.directed else (starts, ends[:0])
     size = max(1, min(STEPS_PER_CALL // (matrix.nnz + 1), len(rows) // FEWEST_CALLS))
-    pieces = [rows[first:last] for first, last in spans(len(rows), size)]
     scores = np.zeros(graph.node_count if of_nodes else matrix.nnz)
-    with task("Counting shortest paths", len(pieces)) as bar:
-        for part in map_threads(lambda piece: _count_paths(starts, ends, *back, piece, of_nodes), pieces):
-            scores += part
-            bar.advance()
+    _add_up(
+        scores, lambda piece: _count_paths(starts, ends, *back, piece, of_nodes), rows, size, threaded=True
+    )
     if graph.directed:
         return scores
     if not of_nodes:

@@ -19,7 +19,7 @@ from kgx.algorithms.walks.walker import END, STREAM, Walker
 from kgx.core import progress
 from kgx.core.graph import Indices
 from kgx.core.options import Bounds
-from kgx.core.parallel import map_threads, thread_count
+from kgx.core.parallel import map_pieces, map_threads, thread_count
 
 _TASK_STEPS = 512
 _BATCH_STEPS = 4096
@@ -70,11 +70,14 @@ def skipgram(
     tasks = _tasks(thread_count() if options.fast else max(1, batch_steps // task_steps), task_steps, shared)
 
     first_rate = options.learning_rate * _INITIAL_SQUARES**0.5
+    # Each plan has its stream for learning drawn with it, so a cluster may walk ahead of the learning.
+    orders = ((plan, int(random.integers(2**62))) for plan in walker.plans(random))
+    walked = map_pieces("walks", lambda order: (walker.walk(*order[0]), order[1]), orders, threaded=False)
     done = 0
     with progress.task("Learning from walks", walker.step_count) as bar:
-        for walks in walker.walks(random):
+        for walks, stream in walked:
             rates = first_rate * (1 - (done + walker.length * np.arange(len(walks))) / walker.step_count)
-            _train(shared, tasks, walks, rates, task_walks, int(random.integers(2**62)), options.fast)
+            _train(shared, tasks, walks, rates, task_walks, stream, options.fast)
             done += walks.size
             bar.advance(walks.size)
     return shared.vectors[:size, : options.dim].copy()

@@ -50,14 +50,18 @@ class Walker:
 
     def walks(self, random: np.random.Generator) -> Iterator[Indices]:
         """All walks, in arrays of (walks, length) that are made as they are needed."""
+        return (self.walk(*plan) for plan in self.plans(random))
+
+    def plans(self, random: np.random.Generator) -> Iterator[tuple[Indices, int]]:
+        """The starts and the random stream of each array of walks."""
         starts = self.law.starts
         # Short rounds are joined, since each array costs a start of the threads.
         for first, last in spans(self.rounds, max(1, STEPS_AT_ONCE // max(1, len(starts) * self.length))):
             order = np.concatenate([random.permutation(starts) for _ in range(first, last)])
             for low, high in spans(len(order), max(1, STEPS_AT_ONCE // self.length)):
-                yield self._walk(order[low:high], int(random.integers(2**62)))
+                yield order[low:high], int(random.integers(2**62))
 
-    def _walk(self, starts: Indices, stream: int) -> Indices:
+    def walk(self, starts: Indices, stream: int) -> Indices:
         walks = np.full((len(starts), self.length), END, np.int32)
         walks[:, 0] = starts
 

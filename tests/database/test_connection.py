@@ -91,6 +91,7 @@ def test_no_network_and_no_java_name_the_remedy_and_create_nothing(own_db, tmp_p
     with monkeypatch.context() as patch, pytest.raises(kgx.KgxError, match="Install Java"):
         patch.setenv("PATH", "")
         patch.delenv("JAVA_HOME", raising=False)
+        patch.setattr(java, "_INSTALLED", tmp_path)
         patch.setattr("cjdk.java_home", offline)
         own_db.create()
     assert not own_db.server.home.exists()

@@ -10,12 +10,15 @@ from pathlib import Path
 from kgx.core.errors import KgxError
 from kgx.core.progress import task
 
+_INSTALLED = Path("/usr/lib/jvm")
+
 
 @cache
 def find_java(oldest: int) -> str:
-    """The `java` of JAVA_HOME or PATH if it is new enough, else a Temurin runtime fetched into the cache."""
+    """The first Java that is new enough: JAVA_HOME's, PATH's, another installed one, or a fetched Temurin."""
     home = os.environ.get("JAVA_HOME")
-    for java in (home and shutil.which("java", path=Path(home, "bin")), shutil.which("java")):
+    chosen = [home and shutil.which("java", path=Path(home, "bin")), shutil.which("java")]
+    for java in (*chosen, *map(str, sorted(_INSTALLED.glob("*/bin/java")))):
         if java and _version(java) >= oldest:
             return java
     import cjdk

@@ -10,7 +10,7 @@ import numpy as np
 
 import kgx
 from benchmarks.graphs import read_pairs
-from benchmarks.harness import Comparison, Figure, benchmark, timed
+from benchmarks.harness import Comparison, benchmark, timed
 
 SEEDS = 50
 CELF_RUNS = 1000
@@ -119,5 +119,8 @@ def seed_quality():
             kgx.influence(graph, k=SEEDS, method=method, model=model, runs=10_000).summary["spread"]
             for model in ("independent-cascade", "linear-threshold")
         ]
-        value = f"independent cascade {spreads[0]:,.0f}, linear threshold {spreads[1]:,.0f}"
-        yield Figure(f"Spread of {SEEDS} seeds by {method}, nethept", value)
+        yield {
+            "Method": f"`{method}`",
+            "Independent cascade": f"{spreads[0]:,.0f}",
+            "Linear threshold": f"{spreads[1]:,.0f}",
+        }

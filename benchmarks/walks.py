@@ -14,7 +14,17 @@ import polars as pl
 from scipy.sparse import csr_array, diags_array, eye_array
 
 import kgx
-from benchmarks.harness import DATA, PEERS, Comparison, Figure, benchmark, run_measured, slow_benchmark, timed
+from benchmarks.harness import (
+    DATA,
+    PEERS,
+    Comparison,
+    Figure,
+    benchmark,
+    goal,
+    run_measured,
+    slow_benchmark,
+    timed,
+)
 from kgx.algorithms.vectors import unit_rows
 from kgx.algorithms.walks.skipgram import SkipGram, skipgram
 from kgx.algorithms.walks.triple_graph import TripleGraph
@@ -28,10 +38,10 @@ PEER_PACKAGES = ["pecanpy==2.0.9", "gensim==4.4.0", "numpy<2"]
 SPLITS = ("subjects", "triples")
 TARGETS = {"dblp": (0.88, 0.95), "dbpedia": (0.96, 0.98), "imdb": (0.62, 0.94)}
 METHODS = {
-    "unweighted": ("triple2vec", {"unweighted": True}),
+    "Unweighted": ("triple2vec", {"unweighted": True}),
     "Triple2Vec": ("triple2vec", {}),
-    "the paper's variant": ("weighted-triple2vec", {"variant": "paper"}),
-    "the default": ("weighted-triple2vec", {}),
+    "The paper's variant": ("weighted-triple2vec", {"variant": "paper"}),
+    "The default": ("weighted-triple2vec", {}),
 }
 
 
@@ -181,55 +191,51 @@ def weighted_triple2vec_at_the_papers_size():
     yield against_the_built_graph(papers=3300, walks=10, epochs=100)
 
 
-def table_rows(name, methods, sample, **walking):
-    graph, classes = triple_classes(name)
-    for method in methods:
-        model_name, options = METHODS[method]
-        model = kgx.train(model_name, graph, **options, **walking)
-        found = [accuracy(model, classes, split=split, sample=sample) for split in SPLITS]
-        target = "{} / {}".format(*TARGETS[name]) if method == "the default" else ""
-        yield Figure(
-            f"{name}, {method}: SVM by subject / by triple", "{:.3f} / {:.3f}".format(*found), target
-        )
+def table_rows(words, sample, **walking):
+    """A row for each method that has one of the words in its name, or for all. The default's has its targets."""
+    graphs = {name: triple_classes(name) for name in TARGETS}
+    for method, (model_name, options) in METHODS.items():
+        if words and not any(word in method for word in words):
+            continue
+        row, targets = {"Method": method}, {"Method": "Target for the default"}
+        for name, (graph, classes) in graphs.items():
+            model = kgx.train(model_name, graph, **options, **walking)
+            found = np.array([accuracy(model, classes, split=split, sample=sample) for split in SPLITS])
+            row[name] = "{:.3f} / {:.3f}".format(*found)
+            targets[name] = goal("{} / {}".format(*TARGETS[name]), all(found >= TARGETS[name]))
+        yield from [row, targets] if method == "The default" else [row]
 
 
 @slow_benchmark
-def papers_table_in_brief():
+def papers_table_in_brief(*words):
     """Every method with the default's 4 walks of 40, and an SVM on 4,000 triples."""
-    for name in TARGETS:
-        yield from table_rows(name, METHODS, 4000, walks=4, walk_length=40)
+    yield from table_rows(words, 4000, walks=4, walk_length=40)
 
 
 @slow_benchmark
-def papers_table():
+def papers_table(*words):
     """Every method at its own settings, and an SVM on 20,000 triples."""
-    for name in TARGETS:
-        yield from table_rows(name, METHODS, 20_000)
+    yield from table_rows(words, 20_000)
 
 
 @slow_benchmark
 def readings_of_the_paper():
     """The paper leaves open how long the GCN trains and which of its rows is the neighbourliness vector."""
-    for name in TARGETS:
-        graph, classes = triple_classes(name)
-        triples, random = TripleGraph.of(graph), np.random.default_rng(0)
-        network, _ = train_network(triples, 200, random)
-        logits = network.summaries() @ network.layers[-1][:-1] + network.layers[-1][-1]
-        one_hot = np.eye(-(-triples.predicate_count // 16) * 16, dtype=np.float32)[graph.types]
-        readings = {
-            "softmax rows after 20 epochs": neighbourliness(
-                train_network(triples, 20, random)[0], 512, random
-            ),
-            "rows before the softmax": np.pad(logits, ((0, 0), (0, -logits.shape[1] % 16))),
-            "the input features, with no GCN": triples.neighbour_mean(one_hot),
-        }
-        for reading, rows in readings.items():
-            walker = Walker(cosine_steps(triples, unit_rows(rows)), 4, 40)
-            matrix = skipgram(walker, 10, SkipGram(learning_rate=0.08), random)
-            vectors = Vectors(graph, np.zeros((graph.node_count, 1)), triples=matrix)
-            yield Figure(
-                f"{name}, {reading}: SVM by subject", f"{accuracy(vectors, classes, sample=4000):.3f}"
-            )
+    graph, classes = triple_classes("dblp")
+    triples, random = TripleGraph.of(graph), np.random.default_rng(0)
+    network, _ = train_network(triples, 200, random)
+    logits = network.summaries() @ network.layers[-1][:-1] + network.layers[-1][-1]
+    one_hot = np.eye(-(-triples.predicate_count // 16) * 16, dtype=np.float32)[graph.types]
+    readings = {
+        "Softmax rows after 20 epochs": neighbourliness(train_network(triples, 20, random)[0], 512, random),
+        "Rows before the softmax": np.pad(logits, ((0, 0), (0, -logits.shape[1] % 16))),
+        "The input features, with no GCN": triples.neighbour_mean(one_hot),
+    }
+    for reading, rows in readings.items():
+        walker = Walker(cosine_steps(triples, unit_rows(rows)), 4, 40)
+        matrix = skipgram(walker, 10, SkipGram(learning_rate=0.08), random)
+        vectors = Vectors(graph, np.zeros((graph.node_count, 1)), triples=matrix)
+        yield {"Reading": reading, "dblp, by subject": f"{accuracy(vectors, classes, sample=4000):.3f}"}
 
 
 def train_on_a_million_triples():
@@ -243,8 +249,6 @@ def train_on_a_million_triples():
 
 @slow_benchmark
 def million_triples():
-    seconds, peak, _ = run_measured(
-        "-c", "import benchmarks.walks as walks; walks.train_on_a_million_triples()"
-    )
+    _, peak, _ = run_measured("-c", "import benchmarks.walks as walks; walks.train_on_a_million_triples()")
     job = "Weighted Triple2Vec, 1M generated triples, 999 predicates, a hub of 100,000"
-    yield Figure(job, f"{seconds:.0f} s, {peak:.2f} GB", "under 4 GB")
+    yield Figure(job, f"{peak:.1f} GB", goal("under 4 GB", peak < 4))

@@ -93,12 +93,14 @@ class _Foreman:
 
     def train(self, cores: int, folder: str) -> None:
         from ray.train import FailureConfig, RunConfig, ScalingConfig
-        from ray.train.torch import TorchConfig, TorchTrainer
+        from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
+        # The watcher is one more process to start, and a lost worker is handled here.
+        os.environ["RAY_TRAIN_ENABLE_PREEMPTION_WATCHER"] = "0"
         foreman = ray.get_runtime_context().current_actor
-        TorchTrainer(
+        # TorchTrainer would import torch in two more processes, and leave gloo to guess its network interface.
+        DataParallelTrainer(
             lambda: _serve(foreman, cores),
-            torch_config=TorchConfig(backend="gloo"),
             scaling_config=ScalingConfig(
                 num_workers=len(self._orders),
                 resources_per_worker={"CPU": cores},
@@ -123,12 +125,30 @@ class _Foreman:
 
 def _serve(foreman: Any, cores: int) -> None:
     import torch
-    from torch import distributed
 
     os.environ["KGX_THREADS"] = str(cores)
     torch.set_num_threads(cores)
-    rank, size = distributed.get_rank(), distributed.get_world_size()
+    rank, size = _join_process_group()
     while True:
         function = unpack(ray.get(ray.get(foreman.next_order.remote(rank))))
         ray.get(foreman.answer.remote(rank, [ray.put(pack(function(rank, size)))]))
         del function
+
+
+def _join_process_group() -> tuple[int, int]:
+    """Set up torch.distributed on the network that Ray uses. Return this worker's rank and the number of workers."""
+    import psutil
+    from ray.train import collective, get_context
+    from torch import distributed
+
+    rank, size = get_context().get_world_rank(), get_context().get_world_size()
+    host = ray.util.get_node_ip_address()
+    for interface, addresses in psutil.net_if_addrs().items():
+        if any(each.address == host for each in addresses):
+            # gloo would go by the host's name, which often stands for a loopback address.
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
+    first = distributed.TCPStore(host, 0, size, is_master=True, wait_for_workers=False) if rank == 0 else None
+    host, port = collective.broadcast_from_rank_zero((host, first.port) if first else None)
+    store = first or distributed.TCPStore(host, port, size)
+    distributed.init_process_group("gloo", store=store, rank=rank, world_size=size)
+    return rank, size

@@ -1,4 +1,4 @@
-"""Fixtures for all tests. One real Neo4j serves the whole run, and no test sees the user's own settings."""
+"""Fixtures for all tests. One real Neo4j serves each process, and no test sees the user's own settings."""
 
 import os
 import secrets
@@ -12,9 +12,9 @@ from hypothesis import settings
 
 from kgx.database.address import Address, configured_address
 from kgx.database.quoting import quote
-from kgx.database.server.jars import LONG_TERM
 from kgx.database.server.local import LocalServer
 from kgx.workflows.database import Database
+from tests.servers.releases import RELEASES, configure
 
 settings.register_profile("kgx", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("kgx")
@@ -55,18 +55,20 @@ def _docker_runs():
 def neo4j_address(tmp_path_factory):
     """The run's server: a container where a Docker engine runs, else a local one.
 
-    KGX_TEST_ENV_FILE may name the settings of another, which the tests then empty.
+    KGX_TEST_NEO4J chooses its release. KGX_TEST_ENV_FILE may name another server, which the tests then empty.
     """
+    release = RELEASES[os.environ.get("KGX_TEST_NEO4J", "long-term")]
     if env_file := os.environ.get("KGX_TEST_ENV_FILE"):
         address = configured_address({}, Path(env_file))
         yield replace(address, database=address.database or "neo4j")
     elif _docker_runs():
         from testcontainers.neo4j import Neo4jContainer
 
-        with Neo4jContainer(f"neo4j:{LONG_TERM.version}", password=secrets.token_hex(16)) as container:
+        with Neo4jContainer(f"neo4j:{release.version}", password=secrets.token_hex(16)) as container:
             yield Address(container.get_connection_url(), container.username, container.password, "neo4j")
     else:
-        server = LocalServer(tmp_path_factory.mktemp("neo4j"))
+        server = LocalServer(tmp_path_factory.mktemp("neo4j"), release)
+        configure(server)
         try:
             server.start()
             yield Database(server).address

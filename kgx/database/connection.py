@@ -1,6 +1,7 @@
 """A connection to Neo4j: transactions with retries, and errors that a user can act on."""
 
 import logging
+import ssl
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -126,12 +127,34 @@ class Connection:
                 "Check NEO4J_USERNAME and NEO4J_PASSWORD."
             ) from error
         except Neo4jError as error:
-            kind = OutOfMemoryError if _is_out_of_memory(error) else DatabaseError
-            raise kind(f"Neo4j: {error.message}", error.code or "") from error
+            raise self._refusal(error) from error
         except DriverError as error:
-            remedy = "Run `kgx db start`." if self.server else "Check that it is running, and NEO4J_URI."
-            cause = str(error).partition("\n")[0][:200]
-            raise DatabaseError(f"Cannot reach Neo4j at {self.address.uri} ({cause}). {remedy}") from error
+            raise DatabaseError(f"Cannot reach Neo4j at {self.address.uri} {self._cause(error)}") from error
+
+    def _refusal(self, error: Neo4jError) -> DatabaseError:
+        code = error.code or ""
+        if code.endswith(("OutOfMemoryError", "TransactionMemoryLimit")):
+            return OutOfMemoryError(f"Neo4j: {error.message}", code)
+        if code.endswith(("ForbiddenOnReadOnlyDatabase", "WriteOnReadOnlyAccessDatabase")):
+            return DatabaseError(
+                f"{self!r} is read-only. Use another database, or --out FILE for a result.", code
+            )
+        if code.endswith("DatabaseNotFound") and self.address.database:
+            return DatabaseError(
+                f"{self.address.uri} has no database {self.address.database!r}. Check NEO4J_DATABASE.", code
+            )
+        return DatabaseError(f"Neo4j: {error.message}", code)
+
+    def _cause(self, error: DriverError) -> str:
+        causes = list(_causes(error))
+        if untrusted := [each for each in causes if isinstance(each, ssl.SSLCertVerificationError)]:
+            return (
+                f"(its certificate is not trusted: {untrusted[0].verify_message}). Name its authority's "
+                "certificate in SSL_CERT_FILE, or accept any with a scheme that ends in +ssc."
+            )
+        remedy = "Run `kgx db start`." if self.server else "Check that it is running, and NEO4J_URI."
+        said = str(causes[-1]).partition("\n")[0][:200]
+        return f"({said}). {remedy}"
 
     @contextmanager
     def session(self, *, write: bool = True) -> Iterator[neo4j.Session]:
@@ -162,8 +185,8 @@ class Connection:
             try:
                 return work(transaction)
             except Neo4jError as error:
-                if _is_out_of_memory(error):
-                    raise OutOfMemoryError(f"Neo4j: {error.message}", error.code or "") from error
+                if isinstance(refusal := self._refusal(error), OutOfMemoryError):
+                    raise refusal from error
                 raise
 
         with self.session(write=write) as session:
@@ -176,6 +199,12 @@ class Connection:
     def execute(self, text: str, /, **parameters: Any) -> list[neo4j.Record]:
         """The rows of a short query that writes."""
         return self.transact(lambda tx: list(tx.run(text, parameters)))
+
+    def check_writable(self) -> None:
+        """Refuse a read-only database or user now, not after the work or after half a minute of retries."""
+        with self.session() as session, session.begin_transaction() as transaction:
+            transaction.run("CREATE (:KgxLease)").consume()
+            transaction.rollback()
 
     def close(self) -> None:
         """Let go of the server, which keeps running. Further use connects again."""
@@ -198,5 +227,8 @@ class Connection:
         )
 
 
-def _is_out_of_memory(error: Neo4jError) -> bool:
-    return (error.code or "").endswith(("OutOfMemoryError", "TransactionMemoryLimit"))
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    """The error and what led to it. With routing, the driver wraps the telling one in several layers."""
+    yield error
+    for cause in getattr(error, "exceptions", None) or filter(None, [error.__cause__]):
+        yield from _causes(cause)

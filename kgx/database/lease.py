@@ -84,6 +84,7 @@ class Lease:
 
     def acquire(self) -> None:
         """Wait until nobody else holds the lease, and take it."""
+        self.db.check_writable()
         ensure_unique(self.db, "KgxLease", "key")
         _TOKENS.add(self._token)
         announced = False

@@ -97,6 +97,8 @@ def enrich(
     if loader_options and not sources:
         bind_options(project, loader_options)
     if db.exists or not sources:
+        if not dry_run:
+            db.check_writable()
         for name in steps:
             _check_name(db, name, replace)
     figures: dict[str, Any] = {}

@@ -109,6 +109,8 @@ def written_back(db: Connection, compute: Callable[[], Result], writing: Writing
         raise UsageError("The options for writing back need --write PROPERTY.")
     if len(set(names.values())) < len(names):
         raise UsageError("--write and --write-vectors need different names.")
+    if names and not writing.dry_run:
+        db.check_writable()
     for name in names.values():
         check_name(db, name, replace=writing.replace)
     result = compute()

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kgx.core.errors import UsageError, unknown
-from kgx.core.options import bind_options, settings_of
+from kgx.core.options import bind_options, options_of, settings_of
 
 Returned = TypeVar("Returned")
 
@@ -80,10 +80,17 @@ def algorithm(function: Callable[..., Returned]) -> Callable[..., Returned]:
     @wraps(function)
     def call(graph: Any, **given: Any) -> Returned:
         from kgx.core.convert import as_graph
+        from kgx.core.progress import warn
 
         bound = bind_options(function, given)
+        graph = as_graph(graph)
+        if graph.selection.labels and not graph.relationship_count and "vectors" not in options_of(function):
+            warn(
+                "No relationship joins the selected nodes. Select the labels at both ends, or join these "
+                "nodes through others with --metapath."
+            )
         try:
-            result: Any = function(as_graph(graph), **bound)
+            result: Any = function(graph, **bound)
         except SystemError as error:
             # What numba makes of Ctrl-C while a kernel returns.
             cause = error.__cause__

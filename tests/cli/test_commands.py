@@ -113,3 +113,8 @@ def test_seeds_may_come_from_a_query(db, films, capsys):
         printed["spread"]
         == 1 + db.fetch("MATCH (:Film {label: 'Alien'})-->(m) RETURN count(DISTINCT m)")[0][0]
     )
+
+
+def test_a_ranking_of_nodes_that_nothing_joins_says_why_all_tie(films, capsys):
+    assert main(["run", "pagerank", "--from", str(films), "--label", "Person"]) == 0
+    assert "--metapath" in capsys.readouterr().err

@@ -9,7 +9,7 @@ from kgx.curation.records import End, Finding
 from kgx.database.connection import Connection, Transaction
 from kgx.database.projection.identity import MARK, Identity, title_expression
 from kgx.database.quoting import quote
-from kgx.database.rdf.curated import remove_link, restore_link
+from kgx.database.rdf.curated import add_class, remove_link, restore_link, take_back_class
 from kgx.database.rdf.spool import NO_ORIGIN
 from kgx.database.results.records import read_runs, written_names
 from kgx.sources.mapping.keys import BLANK
@@ -110,9 +110,10 @@ class Change:
         if self._finding.kind == "suspect":
             return [record for (link,) in self._links() if (record := remove_link(self._tx, str(link)))]
         self._check_room()
-        self._run(
-            f"SET a:{self._type}" if self._finding.kind == "class" else f"CREATE (a)-[:{self._type}]->(b)"
-        )
+        if self._finding.kind == "class":
+            add_class(self._tx, self._ends["head"], self._finding.tail_name)
+        else:
+            self._run(f"CREATE (a)-[:{self._type}]->(b)")
         return []
 
     def _check_room(self) -> None:
@@ -147,7 +148,7 @@ class Change:
             for record in finding.removed or ():
                 restore_link(self._tx, record, self._ends["head"], self._ends["tail"])
         elif finding.kind == "class":
-            self._run(f"REMOVE a:{self._type}")
+            take_back_class(self._tx, self._ends["head"], finding.tail_name)
         else:
             self._take_back_link(results)
 

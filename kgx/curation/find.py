@@ -16,7 +16,8 @@ from kgx.curation.listing import readable
 from kgx.curation.records import as_table, decided_triples, finding_id, save_findings
 from kgx.database.connection import Connection
 from kgx.database.projection.identity import Identity
-from kgx.database.projection.project import project, stored_types
+from kgx.database.projection.project import project
+from kgx.database.projection.relationships import stored_types
 from kgx.database.results.locate import locate_nodes
 from kgx.database.results.records import read_runs, selection_text, written_names
 
@@ -126,6 +127,8 @@ def _search(
             "Curation works on the triples as they are stored, and includes their classes. "
             "Leave out --class-links, --value-nodes, --metapath and --undirected."
         )
+    if db and not dry_run:
+        db.check_writable()
     if graph is None:
         if db is None:
             raise UsageError("Give a database or a graph.")

@@ -8,6 +8,17 @@ from kgx.curation.find import _search
 from kgx.curation.finding.evidence import Findings, Reason, described
 from kgx.curation.finding.facts import Facts
 
+CYPHER = """
+CREATE (alien:Film {id: 1, title: 'Alien'}), (legend:Work {id: 2, title: 'Legend'}),
+    (aliens:Film {id: 3, title: 'Aliens'}), (scott:Person {id: 1, name: 'Scott'}),
+    (weaver:Person {id: 2, name: 'Weaver'}), (twin:Person {id: 3, name: 'Weaver S'}),
+    (cruise:Person {id: 4, name: 'Cruise'}), (alien)-[:director]->(scott), (legend)-[:director]->(scott),
+    (alien)-[:starring]->(weaver), (aliens)-[:starring]->(twin),
+    (legend)-[:starring {role: 'Jack', since: date('1985-08-28')}]->(cruise), (legend)-[:starring {n: [1]}]->(cruise)
+"""
+ADD, REMOVE = ("missing", "Aliens", "director", "Scott"), ("suspect", "Legend", "starring", "Cruise")
+CLASSIFY, LINK = ("class", "Legend", "type", "Film"), ("duplicate", "Weaver", "sameAs", "Weaver S")
+
 
 def studio_triples(teams=15, films=8):
     """Each team has a director who also writes, a composer, and a troupe of six from which a film takes three."""

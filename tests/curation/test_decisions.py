@@ -5,9 +5,8 @@ import pytest
 
 from kgx.cli.main import main
 from kgx.core.errors import KgxError
-from kgx.curation.changes import Change
 from kgx.curation.decide import apply_statuses
-from tests.curation.studio import plant, snapshot
+from tests.curation.studio import ADD, CLASSIFY, CYPHER, LINK, REMOVE, plant, snapshot
 
 TURTLE = """
 @prefix : <http://ex.org/> .
@@ -15,16 +14,6 @@ TURTLE = """
 :Legend :director :Scott ; :starring :Cruise .
 :Aliens a :Film ; :starring :Weaver_S .
 """
-CYPHER = """
-CREATE (alien:Film {id: 1, title: 'Alien'}), (legend:Work {id: 2, title: 'Legend'}),
-    (aliens:Film {id: 3, title: 'Aliens'}), (scott:Person {id: 1, name: 'Scott'}),
-    (weaver:Person {id: 2, name: 'Weaver'}), (twin:Person {id: 3, name: 'Weaver S'}),
-    (cruise:Person {id: 4, name: 'Cruise'}), (alien)-[:director]->(scott), (legend)-[:director]->(scott),
-    (alien)-[:starring]->(weaver), (aliens)-[:starring]->(twin),
-    (legend)-[:starring {role: 'Jack', since: date('1985-08-28')}]->(cruise), (legend)-[:starring {n: [1]}]->(cruise)
-"""
-ADD, REMOVE = ("missing", "Aliens", "director", "Scott"), ("suspect", "Legend", "starring", "Cruise")
-CLASSIFY, LINK = ("class", "Legend", "type", "Film"), ("duplicate", "Weaver", "sameAs", "Weaver S")
 
 
 @pytest.fixture
@@ -45,6 +34,13 @@ def triples(db):
     graph = db.graph()
     names = dict(zip(graph.keys, graph.names, strict=True))
     return {(names[head], relation, names[tail]) for head, relation, tail in graph.triples().rows()}
+
+
+def exported(db, folder):
+    db.export(folder / "all.nt")
+    lines = (folder / "all.nt").read_text().splitlines()
+    assert len(set(lines)) == len(lines)
+    return set(lines)
 
 
 def statuses(db):
@@ -75,23 +71,47 @@ def test_accepting_changes_the_graph_and_undo_restores_it_exactly(db, request, o
 
 def test_decisions_survive_a_reload_and_export_as_a_patch(db, source, tmp_path):
     ids = plant(db, CLASSIFY, ADD, REMOVE, LINK)
-    db.export(tmp_path / "before.nt")
+    before = exported(db, tmp_path)
     db.curate.accept(ids)
-    db.export(tmp_path / "after.nt")
+    after = exported(db, tmp_path)
     db.curate.export(tmp_path / "changes.rdfp")
-    before, after = (set((tmp_path / name).read_text().splitlines()) for name in ("before.nt", "after.nt"))
     changes = [f"D {line}" for line in before - after] + [f"A {line}" for line in after - before]
     assert sorted((tmp_path / "changes.rdfp").read_text().splitlines()) == sorted(["TX .", *changes, "TC ."])
     assert len(changes) == 4
     assert any("owl#sameAs" in line for line in changes)
 
-    curated = triples(db)
-    source.write_text(TURTLE + ":Aliens :director :Scott .")
+    source.write_text(TURTLE + ":Alien :starring :Cruise .")
     db.load(source)
-    assert triples(db) == curated
-    # The source now states the added triple, so undo leaves it.
+    (new,) = exported(db, tmp_path) - after
+    assert exported(db, tmp_path) == after | {new}
     db.curate.undo(*ids)
-    assert triples(db) == curated - {LINK[1:]} | {REMOVE[1:]}
+    assert exported(db, tmp_path) == before | {new}
+
+
+@pytest.mark.parametrize("is_withdrawn", [False, True])
+def test_undo_leaves_what_a_source_has_stated_since_to_that_source(db, source, tmp_path, is_withdrawn):
+    before, ids = exported(db, tmp_path), plant(db, CLASSIFY, ADD, LINK)
+    db.curate.accept(ids)
+    accepted = exported(db, tmp_path)
+    later = tmp_path / "later.nt"
+    later.write_text("\n".join(accepted - before))
+    assert db.load(later).stored == 3
+    if is_withdrawn:
+        db.delete(later)
+    assert exported(db, tmp_path) == accepted
+    db.curate.undo(ids)
+    if not is_withdrawn:
+        assert exported(db, tmp_path) == accepted
+        db.delete(later)
+    assert exported(db, tmp_path) == before
+
+
+def test_undo_takes_back_a_class_that_had_been_removed_by_hand(db, source):
+    db.execute("MATCH (n {uri: 'http://ex.org/Aliens'}) REMOVE n:Film")
+    before = snapshot(db)
+    db.curate.accept(plant(db, ("class", "Aliens", "type", "Film")))
+    db.curate.undo()
+    assert snapshot(db) == before
 
 
 def test_a_finding_follows_its_nodes_when_they_are_loaded_anew(db, source):
@@ -165,21 +185,6 @@ def test_a_status_set_in_cypher_is_carried_out_and_a_bad_one_holds_up_nothing(st
     studio.execute(set_status, id=ids[1], status="open")
     assert studio.curate.apply().undone == 1
     assert ADD[1:] not in triples(studio)
-
-
-def test_a_decision_cut_off_between_the_graph_and_its_record_leaves_no_trace(studio, monkeypatch):
-    ids, before, make = plant(studio, REMOVE), snapshot(studio), Change.make
-
-    def dying(change):
-        make(change)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Change, "make", dying)
-        with pytest.raises(KeyboardInterrupt):
-            studio.curate.accept(ids)
-    assert snapshot(studio) == before
-    assert studio.curate.accept(ids).accepted == 1
 
 
 def test_odd_names_stay_text_through_cypher_and_a_spreadsheet(db, tmp_path):

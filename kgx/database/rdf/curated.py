@@ -1,21 +1,25 @@
-"""Removes a link for good, and brings it back. The functions work within the caller's transaction.
+"""Removes a link for good or adds a class, and takes that back, within the caller's transaction.
 
-Other decisions need no record: a link created in Cypher has no origin, so no load or delete removes it, and an
-edited property or label wins over its source.
+An added link needs no record: it has no origin, so no load or delete removes it.
 """
 
+import re
 import secrets
 
 import polars as pl
 
 from kgx.database.connection import Connection, Transaction
 from kgx.database.name_map import FORMAT, read_iris
+from kgx.database.quoting import quote
 from kgx.database.rdf.links import ITEM_POSITION
 from kgx.database.rdf.spool import NO_ORIGIN, REMOVED_SCHEMA
+from kgx.database.rdf.terms import SEPARATOR, TERMS
 
 # The record holds the link's own properties, so its fields have names that those cannot have.
 _FIELDS = ("kgx_id", "kgx_format", "kgx_head", "kgx_type", "kgx_position", "kgx_tail")
+_LOADABLE_NAME = re.compile(r"[\w./-]+")
 
+_NODE = "MATCH (n) WHERE elementId(n) = $node"
 _REMOVE = f"""
 MATCH (a)-[r]->(b) WHERE elementId(r) = $link
 CREATE (record:KgxRemoved)
@@ -58,6 +62,48 @@ def restore_link(tx: Transaction, record: str, head: str, tail: str) -> str | No
     """
     restored = tx.run(_RESTORE, id=record, head=head, tail=tail, blanks=dict.fromkeys(_FIELDS)).value()
     return str(restored[0]) if restored else None
+
+
+def add_class(tx: Transaction, node: str, label: str) -> None:
+    """Give the node with this element id a label.
+
+    A resource also gets a term without an origin. Otherwise the label would count as an edit, and a source that
+    came to state the class too would leave no trace.
+    """
+    terms = _terms(tx, node)
+    if terms is not None and _LOADABLE_NAME.fullmatch(label) and not _states(terms, label):
+        _set_terms(tx, node, [*terms, f"{NO_ORIGIN} {label}"])
+    tx.run(f"{_NODE} SET n:{quote(label)}", node=node).consume()
+
+
+def take_back_class(tx: Transaction, node: str, label: str) -> None:
+    """Undo `add_class`. The label stays if a source has stated the class since."""
+    terms, own = _terms(tx, node) or [], f"{NO_ORIGIN} {label}"
+    if own in terms:
+        terms.remove(own)
+        _set_terms(tx, node, terms)
+        if _states(terms, label):
+            return
+    tx.run(f"{_NODE} REMOVE n:{quote(label)}", node=node).consume()
+
+
+def _terms(tx: Transaction, node: str) -> list[str] | None:
+    """None for a node that no load can reach."""
+    texts = tx.run(
+        f"{_NODE} AND n:Resource AND EXISTS {{ (:KgxSource) }} RETURN n.{TERMS}", node=node
+    ).value()
+    if not texts:
+        return None
+    return [] if texts[0] is None else str(texts[0]).split(SEPARATOR)
+
+
+def _set_terms(tx: Transaction, node: str, terms: list[str]) -> None:
+    text = SEPARATOR.join(terms) if terms else None
+    tx.run(f"{_NODE} SET n.{TERMS} = $text", node=node, text=text).consume()
+
+
+def _states(terms: list[str], label: str) -> bool:
+    return any(term.partition(" ")[2] == label for term in terms)
 
 
 def removed_links(db: Connection) -> pl.DataFrame:

@@ -17,6 +17,7 @@ from kgx.core.registry import ALGORITHMS, MODELS
 from kgx.core.results import Summary
 from kgx.core.selection import Selection
 from kgx.database.address import Address
+from kgx.database.connection import DatabaseError, OutOfMemoryError
 from kgx.report.files import as_json
 from kgx.workflows.compute import Writing
 from kgx.workflows.database import Database
@@ -78,7 +79,7 @@ def _outcome(order: Mapping[str, Any]) -> dict[str, Any]:
         with Database(Address(**order["address"])) as db:
             result = (db.run if name in ALGORITHMS else db.train)(name, **options)
     except KgxError as error:
-        return {"status": "failed", "error": str(error)}
+        return {"status": "interrupted" if _is_outage(error) else "failed", "error": str(error)}
     except Exception as error:
         traceback.print_exc()
         return {"status": "failed", "error": f"{type(error).__name__}; see the worker's log."}
@@ -86,6 +87,13 @@ def _outcome(order: Mapping[str, Any]) -> dict[str, Any]:
     unwritten = isinstance(result, Summary) or "write" not in options
     rows = {"rows": result.head(_RESULT_ROWS).to_dicts()} if unwritten else {}
     return {"status": "done", "progress": 1.0, "result": as_json(result.summary | rows)}
+
+
+def _is_outage(error: KgxError) -> bool:
+    """Whether Neo4j went away, which is no fault of the job's."""
+    if not isinstance(error, DatabaseError) or isinstance(error, OutOfMemoryError):
+        return False
+    return not error.code or error.code.endswith("DatabaseUnavailable")
 
 
 def _report(values: Mapping[str, Any]) -> None:

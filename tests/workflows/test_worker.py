@@ -1,18 +1,24 @@
 import json
+import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from unittest.mock import Mock
 
+import polars as pl
 import psutil
 import pytest
 
 import kgx
-from kgx.workflows.job import job_options
+from kgx.core.results import Summary
+from kgx.database.connection import DatabaseError
+from kgx.workflows import job, worker
 
 
 def jobs(db):
-    return {job["id"]: job for (job,) in db.fetch("MATCH (job:KgxJob) RETURN properties(job)")}
+    return {each["id"]: each for (each,) in db.fetch("MATCH (job:KgxJob) RETURN properties(job)")}
 
 
 def test_jobs_are_done_once_by_two_workers_and_a_bad_one_says_why(db, films):
@@ -36,20 +42,45 @@ def test_jobs_are_done_once_by_two_workers_and_a_bad_one_says_why(db, films):
     assert sorted(db.query("jobs").table["status"]) == ["done", "done", "failed"]
 
 
-def test_a_job_is_taken_up_again_when_its_worker_is_killed(db):
+@pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGKILL])
+def test_a_job_outlives_its_worker(db, tmp_path, sent):
     db.execute("CREATE (:A)-[:TO]->(:A), (:KgxJob {id: 1, run: 'pagerank', write: 'rank'})")
-    with subprocess.Popen([sys.executable, "-m", "kgx", "worker"]) as first:
+    with subprocess.Popen(
+        [sys.executable, "-m", "kgx", "worker", "--heartbeat", tmp_path / "alive"]
+    ) as first:
         try:
             while not (children := psutil.Process(first.pid).children()):
                 assert first.poll() is None
                 time.sleep(0.01)
         finally:
-            first.kill()
+            first.send_signal(sent)
     psutil.wait_procs(children, timeout=10)
+    assert (tmp_path / "alive").exists()
+    if sent == signal.SIGTERM:
+        assert (first.returncode, jobs(db)[1]["status"]) == (0, "queued")
+        return
     assert db.worker(once=True).done == 0, "the claim has not run out yet"
     db.execute("MATCH (job:KgxJob) SET job.kgx_deadline = 0")
     assert db.worker(once=True).done == 1
     assert (jobs(db)[1]["attempts"], db.fetch("MATCH (n:A) RETURN count(n.rank)")[0][0]) == (2, 2)
+
+
+def test_the_worker_and_its_job_ride_out_a_lost_server(db, monkeypatch):
+    db.execute("CREATE (:KgxJob {id: 1, run: 'pagerank'})")
+    lost = DatabaseError("Cannot reach Neo4j.")
+
+    def reports(claim):
+        yield job._outcome({"job": claim.job, "address": asdict(db.address)})
+
+    rounds = [lost, None, None, worker._Terminated]
+    monkeypatch.setattr(worker, "apply_statuses", Mock(side_effect=rounds))
+    monkeypatch.setattr(worker, "POLL_SECONDS", 0)
+    monkeypatch.setattr(worker, "_reports", reports)
+    monkeypatch.setattr(
+        job.Database, "run", Mock(side_effect=[lost, Summary(table=pl.DataFrame({"a": [1]}))]), raising=False
+    )
+    assert db.worker().summary == {"done": 1, "failed": 0, "interrupted": 1}
+    assert (jobs(db)[1]["status"], jobs(db)[1]["attempts"]) == ("done", 2)
 
 
 def test_a_job_that_keeps_killing_its_workers_fails(db):
@@ -59,7 +90,7 @@ def test_a_job_that_keeps_killing_its_workers_fails(db):
 
 
 @pytest.mark.parametrize(
-    ("job", "message"),
+    ("properties", "message"),
     [
         ({"run": "pagerank", "cypher": "RETURN 1"}, "cannot use 'cypher'"),
         ({"run": "transe", "save": "model"}, "cannot use 'save'"),
@@ -69,6 +100,6 @@ def test_a_job_that_keeps_killing_its_workers_fails(db):
         ({}, "needs `run`"),
     ],
 )
-def test_a_job_can_name_no_file_or_code(job, message):
+def test_a_job_can_name_no_file_or_code(properties, message):
     with pytest.raises(kgx.UsageError, match=message):
-        job_options(job)
+        job.job_options(properties)

@@ -11,7 +11,7 @@ import polars as pl
 from kgx.core.errors import KgxError, UsageError, listing
 from kgx.core.options import Flag
 from kgx.core.progress import say
-from kgx.sources.download import download_all, remote_size, without_password
+from kgx.sources.download import download_all, missing, remote_size, without_password
 from kgx.sources.files import FileSource
 from kgx.sources.formats import has_known_ending
 from kgx.sources.reading import Reading
@@ -42,6 +42,9 @@ class Dump:
     def is_small(self) -> bool:
         sizes = [file.stat().st_size for file in self._local] + [remote_size(url) or 0 for url in self._urls]
         return sum(sizes) <= SMALL_DUMP_BYTES
+
+    def missing(self) -> str | None:
+        return missing(self._urls)
 
     def files(self) -> list[Path]:
         return self._local + (download_all(self._urls) if self._urls else [])

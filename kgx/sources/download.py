@@ -17,7 +17,7 @@ from kgx.core.files import cache_folder
 from kgx.core.progress import say, task, warn
 from kgx.sources.web import Server, TryAgain, without_password
 
-__all__ = ["download", "download_all", "remote_size", "without_password"]
+__all__ = ["download", "download_all", "missing", "remote_size", "without_password"]
 
 _EXTENSIONS = {
     "text/turtle": ".ttl",
@@ -61,15 +61,18 @@ def download_all(
     urls: Sequence[str], *, pinned: bool = False, md5: bool = False, later: Sequence[str] = ()
 ) -> list[Path]:
     """Say how much there is to fetch, with what the caller will fetch `later`, then `download` each file."""
-    sizes = [_Copy(url).missing_bytes(pinned) for url in (*urls, *later)]
-    known = sum(size or 0 for size in sizes)
-    amount = decimal(known) if None not in sizes else f"over {decimal(known)}" if known else "size unknown"
-    say(
-        f"Download: {amount}, kept in {_folder()}."
-        if set(sizes) != {0}
-        else f"Download: none, cached in {_folder()}."
-    )
+    amount = missing([*urls, *later], pinned=pinned)
+    say(f"Download: {amount}, kept in {_folder()}." if amount else f"Download: none, cached in {_folder()}.")
     return [download(url, pinned=pinned, md5=md5) for url in urls]
+
+
+def missing(urls: Sequence[str], *, pinned: bool = False) -> str | None:
+    """How much of these files the cache lacks, in words; None if it has them all."""
+    sizes = [_Copy(url).missing_bytes(pinned) for url in urls]
+    known = sum(size or 0 for size in sizes)
+    if None in sizes:
+        return f"over {decimal(known)}" if known else "size unknown"
+    return decimal(known) if known else None
 
 
 def remote_size(url: str) -> int | None:
@@ -231,11 +234,11 @@ class _Copy:
         server = Server(str(address.copy_with(path=f"{address.path}.md5")))
 
         def published() -> str | None:
-            response = server.client.get(server.url)
-            if response.status_code in (403, 404):
-                return None
-            server.check(response)
-            found = re.search(r"\b[0-9a-f]{32}\b", response.text.lower()[:200])
+            with server.client.stream("GET", server.url) as response:
+                if response.status_code in (403, 404):
+                    return None
+                server.check(response)
+                found = re.search(r"\b[0-9a-f]{32}\b", next(response.iter_text(200), "").lower())
             return found and found[0]
 
         with server.client:

@@ -15,22 +15,12 @@ from kgx.sources.rdf.ntriples import read_ntriples
 from kgx.sources.rdf.rdfxml import read_rdfxml
 from kgx.sources.rdf.turtle import read_turtle
 from kgx.sources.reading import Reading
-from kgx.sources.rejects import Rejects
+from kgx.sources.rejects import Rejects, counted
 from kgx.sources.streams import MAX_LINE_BYTES, open_file, unpacked
 from kgx.sources.tables.links import link_batches
 from kgx.sources.tables.nodes import node_batches
 from kgx.sources.tables.table import open_table
 from kgx.sources.triples import Tally
-
-
-def counted(batches: Iterator[pl.DataFrame], rejects: Rejects) -> Iterator[pl.DataFrame]:
-    """Count batches as read, and hold their source to the limit on rejects."""
-    with rejects:
-        for batch in batches:
-            rejects.tally.read += len(batch)
-            rejects.give_up_if_hopeless()
-            if len(batch):
-                yield batch
 
 
 class FileSource:

@@ -122,7 +122,7 @@ def _open_url(url: str, reading: Reading) -> Source:
     from kgx.sources.sparql import SparqlSource, is_endpoint
 
     if reading.sparql or is_endpoint(url):
-        return SparqlSource(url, reading.sparql or "?s ?p ?o")
+        return SparqlSource(url, reading.sparql or "?s ?p ?o", reading)
     return FileSource(download(url), reading, without_password(url))
 
 

@@ -4,8 +4,11 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Self
+
+import polars as pl
 
 from kgx.core.errors import KgxError
 from kgx.core.files import home_folder
@@ -88,6 +91,16 @@ class Rejects:
         if failure is None:
             self._check(self._limit)
             warn(f"Invalid statements left out of {self.name}: {self._count:,}. See {self._path}.")
+
+
+def counted(batches: Iterator[pl.DataFrame], rejects: Rejects) -> Iterator[pl.DataFrame]:
+    """Count batches as read, and hold their source to the limit on rejects."""
+    with rejects:
+        for batch in batches:
+            rejects.tally.read += len(batch)
+            rejects.give_up_if_hopeless()
+            if len(batch):
+                yield batch
 
 
 def _default_path(name: str) -> Path:

@@ -4,11 +4,9 @@ Endpoints cut answers short and still say 200 OK, so every pattern is counted fi
 against that count. Pages follow a key, since Virtuoso refuses a deep OFFSET.
 """
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
@@ -17,7 +15,12 @@ import pyoxigraph
 
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.progress import task
-from kgx.sources.triples import RDF, TRIPLE_SCHEMA, XSD, Tally
+from kgx.sources.rdf.lenient import checked_triples
+from kgx.sources.reading import Reading
+from kgx.sources.rejects import Rejects
+from kgx.sources.sparql_answers import Row, as_triples, rows_of
+from kgx.sources.streams import joined
+from kgx.sources.triples import Tally
 from kgx.sources.web import Server, TryAgain, without_password
 
 EVERY_TRIPLE = "?s ?p ?o"
@@ -25,12 +28,11 @@ PAGE_ROWS = 10_000
 SMALLEST_PAGE_ROWS = 100
 # Blank nodes keep their identity only within one answer, which must fit in memory.
 MOST_BLANK_ROWS = 1_000_000
+MAX_ANSWER_BYTES = 256_000_000
 # The seconds that public endpoints ask for, or need, between requests.
 PAUSES = {"sparql.dblp.org": 10.0, "dbpedia.org": 0.5, "query.wikidata.org": 1.0}
 _LONGEST_GET = 1500
 _PREFIXES = re.compile(r"(?:\s*PREFIX\s+[\w.-]*:\s*<[^>]*>)*", re.IGNORECASE)
-
-Row = dict[str, dict[str, Any]]
 
 
 def is_endpoint(url: str) -> bool:
@@ -77,7 +79,7 @@ class Endpoint:
     def triples(self, where: str) -> Iterator[pl.DataFrame]:
         """Every ?s ?p ?o that matches a graph pattern, in tables of TRIPLE_SCHEMA."""
         for page in self.pages(("s", "p", "o"), where):
-            yield self._as_triples(page)
+            yield as_triples(page)
 
     def pages(self, variables: Sequence[str], where: str) -> Iterator[list[Row]]:
         """Every distinct row of a graph pattern, as in JSON results. The first variable is the key."""
@@ -161,53 +163,34 @@ class Endpoint:
         """The rows of one answer, and whether the server says that it capped them."""
 
         def attempt() -> tuple[list[Row], bool]:
-            response = self._send(self._prefixes + query + (f" LIMIT {self._page_rows}" if paged else ""))
+            response, body = self._send(
+                self._prefixes + query + (f" LIMIT {self._page_rows}" if paged else "")
+            )
             if response.status_code == httpx.codes.PARTIAL_CONTENT or "X-SQL-State" in response.headers:
                 if paged:
                     self._page_rows = max(self._page_rows // 2, min(self._page_rows, SMALLEST_PAGE_ROWS))
                 raise TryAgain("ran out of time and gave a partial answer (ask for less, or load a dump)")
-            return self._rows(response), "X-SPARQL-MaxRows" in response.headers
+            return rows_of(body, self._server.name), "X-SPARQL-MaxRows" in response.headers
 
         return self._server.patiently(attempt)
 
-    def _send(self, query: str) -> httpx.Response:
+    def _send(self, query: str) -> tuple[httpx.Response, bytes]:
         client, url = self._server.client, self._server.url
         headers = {"Accept": "application/sparql-results+json"}
         if len(query) <= _LONGEST_GET:
-            response = client.get(url.copy_add_param("query", query), headers=headers)
+            request = client.stream("GET", url.copy_add_param("query", query), headers=headers)
         else:
-            response = client.post(url, data={"query": query}, headers=headers)
+            request = client.stream("POST", url, data={"query": query}, headers=headers)
+        refusal = (
+            f"{self._server.name} sent an answer of over {MAX_ANSWER_BYTES // 10**6} MB, which is the limit."
+        )
+        with request as response:
+            body = joined(response.iter_bytes(), MAX_ANSWER_BYTES, f"{refusal} Ask for less, or load a dump.")
         explained = response.is_error and "html" not in response.headers.get("Content-Type", "")
-        self._server.check(response, " ".join(response.text[:200].split()) if explained else "")
-        return response
-
-    def _rows(self, response: httpx.Response) -> list[Row]:
-        try:
-            rows: list[Row] = json.loads(response.text, strict=False)["results"]["bindings"]
-        except (ValueError, KeyError, TypeError):
-            if response.text.lstrip().startswith("{"):
-                raise TryAgain("gave a broken answer") from None
-            raise KgxError(
-                f"{self._server.name} did not answer with SPARQL results in JSON. Check the address."
-            ) from None
-        return rows
-
-    def _as_triples(self, rows: list[Row]) -> pl.DataFrame:
-        for row in rows:
-            if (
-                not row.keys() >= {"s", "p", "o"}
-                or row["p"]["type"] != "uri"
-                or "literal" in row["s"]["type"]
-            ):
-                raise UsageError(
-                    "The pattern must bind a subject ?s, a predicate ?p and an object ?o in every row."
-                )
-            if "triple" in (row["s"]["type"], row["o"]["type"]):
-                raise KgxError(f"{self._server.name} holds triples about triples. Load those from a dump.")
-        columns = [
-            (_text(row["s"]), row["p"]["value"], _text(row["o"]), *_kind(row["o"]), None) for row in rows
-        ]
-        return pl.DataFrame(columns, schema=TRIPLE_SCHEMA, orient="row")
+        self._server.check(
+            response, " ".join(body[:200].decode(errors="replace").split()) if explained else ""
+        )
+        return response, body
 
 
 def _select(variables: Sequence[str], where: str) -> str:
@@ -225,27 +208,13 @@ def _row_hash(variables: Sequence[str]) -> str:
     return f"MD5(CONCAT({', '.join(parts) or literal('')}))"
 
 
-def _text(term: dict[str, Any]) -> str:
-    # Virtuoso's labels, such as nodeID://b1, are not valid in RDF files.
-    return f"_:b{term['value'].encode().hex()}" if term["type"] == "bnode" else str(term["value"])
-
-
-def _kind(term: dict[str, Any]) -> tuple[str | None, str | None]:
-    """An object's datatype and language. Virtuoso still says "typed-literal", as an early draft did."""
-    if "literal" not in term["type"]:
-        return None, None
-    if language := term.get("xml:lang"):
-        return f"{RDF}langString", language.lower()
-    datatype = term.get("datatype")
-    return (f"{XSD}string" if datatype in (None, f"{RDF}langString") else datatype), None
-
-
 @dataclass(frozen=True)
 class SparqlSource:
     """The triples ?s ?p ?o that match a graph pattern, which may follow PREFIX declarations."""
 
     endpoint: str
     where: str = EVERY_TRIPLE
+    reading: Reading = Reading()
 
     @property
     def name(self) -> str:
@@ -260,6 +229,4 @@ class SparqlSource:
                 "Give only the query's pattern, such as '?s a <http://example.org/Film> ; ?p ?o'."
             )
         with Endpoint(self.endpoint, prefixes=prefixes) as endpoint:
-            for batch in endpoint.triples(where):
-                tally.read += len(batch)
-                yield batch
+            yield from checked_triples(endpoint.triples(where), Rejects(self.name, self.reading, tally))

@@ -6,7 +6,7 @@ import io
 import lzma
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -24,14 +24,17 @@ else:
 CHUNK_BYTES = 2 << 20
 # The RDF parser holds no longer term.
 MAX_LINE_BYTES = 16_000_000
+# RDF packs about 20 to 1. A small file may pack better.
+MAX_EXPANSION = 1000
+_UNCHECKED_BYTES = 32_000_000
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
-_PACKED_BYTES = 256 << 10
+_PACKED_BYTES = 32 << 10
 _SHORTEST_ARCHIVE = 9
 _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     rb"\x1f\x8b": partial(igzip_lib.IgzipDecompressor, flag=igzip_lib.DECOMP_GZIP),
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.BZ2Decompressor,
-    rb"\xfd7zXZ\x00": lzma.LZMADecompressor,
+    rb"\xfd7zXZ\x00": partial(lzma.LZMADecompressor, memlimit=256_000_000),
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": zstd.ZstdDecompressor,
 }
 _DAMAGE: Any = (OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError)
@@ -54,6 +57,7 @@ class _Unpacked(io.RawIOBase):
     def __init__(self, packed: IO[bytes], decompressor: Callable[[], Any], name: str) -> None:
         self._packed, self._new_decompressor, self._name = packed, decompressor, name
         self._decompressor = decompressor()
+        self._given = 0
 
     def readable(self) -> bool:
         return True
@@ -77,6 +81,12 @@ class _Unpacked(io.RawIOBase):
                 raise KgxError(
                     f"{self._name} is a damaged archive ({error}). Download or copy it again."
                 ) from None
+        self._given += len(data)
+        if self._given > max(_UNCHECKED_BYTES, MAX_EXPANSION * self._packed.tell()):
+            raise KgxError(
+                f"{self._name} unpacks to over {MAX_EXPANSION:,} times its size, which is the limit. "
+                "If it is sound, unpack it first."
+            )
         buffer[: len(data)] = data
         return len(data)
 
@@ -140,6 +150,16 @@ def utf8_blocks(stream: IO[bytes], name: str) -> Iterator[bytes]:
     else:
         yield start.removeprefix(codecs.BOM_UTF8)
         yield from iter(partial(stream.read, CHUNK_BYTES), b"")
+
+
+def joined(blocks: Iterable[bytes], limit: int, refusal: str) -> bytes:
+    """All the blocks, unless they pass `limit` bytes."""
+    whole = bytearray()
+    for block in blocks:
+        whole += block
+        if len(whole) > limit:
+            raise KgxError(refusal)
+    return bytes(whole)
 
 
 def line_chunks(stream: IO[bytes], name: str) -> Iterator[bytes]:

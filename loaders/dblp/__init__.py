@@ -10,13 +10,13 @@ import polars as pl
 
 from kgx.core.errors import UsageError
 from kgx.core.options import Flag, with_options
-from kgx.sources.download import download_all, without_password
+from kgx.sources.buckets import bucket_count
+from kgx.sources.download import download_all, missing, without_password
 from kgx.sources.reading import Reading
 from kgx.sources.triples import Source, Tally
 
 from ..dumps import Dump, Everything, Types, Years, announce, flags, triples_of, wants_default
 from ..shaping import counted, leave_out, take_faults
-from ..spool import bucket_count
 from .endpoint import read_endpoint
 from .graph import Bibliography
 from .rdf import read_rdf
@@ -96,8 +96,16 @@ class _Dblp:
         place = self.dump.name if self.dump else without_password(self.url)
         return f"dblp {place} {flags(self.slice.filters)}".strip()
 
-    def batches(self, tally: Tally) -> Iterator[pl.DataFrame]:
+    def announce(self) -> None:
         announce(TERMS, flags(self.slice.filters), self.is_default)
+
+    def missing(self) -> str | None:
+        if self.is_endpoint:
+            return None
+        return self.dump.missing() if self.dump else missing([self.url], pinned=True)
+
+    def batches(self, tally: Tally) -> Iterator[pl.DataFrame]:
+        self.announce()
         source = Tally()
         bibliography = Bibliography(self._records(source), self.slice)
         before = tally.read

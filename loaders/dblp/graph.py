@@ -6,10 +6,10 @@ from urllib.parse import quote
 import polars as pl
 
 from kgx.core.progress import task, warn
+from kgx.sources.buckets import Buckets
 
 from ..dumps import flags, in_years, nothing_matches
 from ..shaping import NAME, PERSON, POSITION, TITLE, TYPE, links, literals, reified
-from ..spool import Spool
 from .records import (
     DBLP,
     FACT,
@@ -46,10 +46,10 @@ class Bibliography:
         self._found_venues: set[str] = set()
         self._venue_names: list[pl.DataFrame] = []
         self._venue_titles: list[pl.DataFrame] = []
-        self._taken = Spool({"subject": pl.String}, "subject", records.buckets)
-        self._parts = Spool(FACT, "value", records.buckets)
-        self._by_name = Spool(SIGNATURE, "name", records.buckets)
-        self._credits = Spool(SIGNATURE, "person", records.buckets)
+        self._taken = Buckets({"subject": pl.String}, "subject", records.buckets)
+        self._parts = Buckets(FACT, "value", records.buckets)
+        self._by_name = Buckets(SIGNATURE, "name", records.buckets)
+        self._credits = Buckets(SIGNATURE, "person", records.buckets)
 
     def triples(self) -> Iterator[pl.DataFrame]:
         buckets = range(self._records.buckets)
@@ -60,10 +60,8 @@ class Bibliography:
             for bucket in buckets:
                 self._identify_people(bucket)
                 # A paper links to its proceedings only if the slice has them.
-                parts = self._parts.bucket(bucket)
-                parts = parts.join(
-                    self._taken.bucket(bucket), left_on="value", right_on="subject", how="semi"
-                )
+                parts = self._parts.read(bucket)
+                parts = parts.join(self._taken.read(bucket), left_on="value", right_on="subject", how="semi")
                 yield links(parts.sort("subject", "value"), f"{DBLP}publishedAsPartOf", _value)
                 bar.advance()
             for bucket in buckets:
@@ -76,10 +74,10 @@ class Bibliography:
         yield from self._venues()
 
     def _publications(self, bucket: int) -> Iterator[pl.DataFrame]:
-        facts = self._records.publications.bucket(bucket)
+        facts = self._records.publications.read(bucket)
         self._venue_titles.append(facts.filter(_field == STREAM_TITLE).select(venue=_subject, name=_value))
         facts = facts.filter(_field != STREAM_TITLE)
-        signatures = self._records.signatures.bucket(bucket)
+        signatures = self._records.signatures.read(bucket)
         rows = wide(facts, ["yearOfPublication", "publishedIn", "publishedInSeries"])
         venues = _venues_of(rows, facts)
         taken = self._choose(rows, facts, venues).select("subject")
@@ -142,8 +140,8 @@ class Bibliography:
         self._by_name.add(signatures.filter(pl.col("person").is_null(), pl.col("name").is_not_null()))
 
     def _identify_people(self, bucket: int) -> None:
-        credits = self._by_name.bucket(bucket).drop("person")
-        known = self._records.aliases.bucket(bucket).sort("person").unique("name", keep="first")
+        credits = self._by_name.read(bucket).drop("person")
+        known = self._records.aliases.read(bucket).sort("person").unique("name", keep="first")
         unlisted = credits.select("name").unique().join(known, on="name", how="anti")
         iris = pl.Series(
             [UNLISTED_PEOPLE + quote(name, safe="") for name in unlisted["name"]], dtype=pl.String
@@ -151,7 +149,7 @@ class Bibliography:
         self._credits.add(credits.join(pl.concat([known, unlisted.with_columns(person=iris)]), on="name"))
 
     def _people(self, bucket: int) -> Iterator[pl.DataFrame]:
-        credits, facts = self._credits.bucket(bucket), self._records.people.bucket(bucket)
+        credits, facts = self._credits.read(bucket), self._records.people.read(bucket)
         # Of a person's spellings, the greatest is the one that initials abbreviate.
         signed = credits.group_by(subject="person").agg(
             pl.col("name").max(), signed_orcid=pl.col("orcid").min()

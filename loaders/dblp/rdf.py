@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import polars as pl
 
 from kgx.core.progress import task
+from kgx.sources.buckets import Buckets
 from kgx.sources.triples import RDFS
 
 from ..shaping import TYPE
-from ..spool import Spool
 from .records import (
     DBLP,
     FACT,
@@ -65,7 +65,7 @@ def facts_of(triples: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_rdf(batches: Iterable[pl.DataFrame], records: Records) -> None:
-    parts = Spool(FACT, "subject", records.buckets)
+    parts = Buckets(FACT, "subject", records.buckets)
     for batch in batches:
         facts = facts_of(batch)
         records.add_facts(facts)
@@ -73,7 +73,7 @@ def read_rdf(batches: Iterable[pl.DataFrame], records: Records) -> None:
 
     with task("Joining signatures", records.buckets) as bar:
         for bucket in range(records.buckets):
-            signatures = wide(parts.bucket(bucket), [*SIGNATURE_FIELDS, "type"]).rename(_SIGNATURE_COLUMNS)
+            signatures = wide(parts.read(bucket), [*SIGNATURE_FIELDS, "type"]).rename(_SIGNATURE_COLUMNS)
             role = pl.col("type").replace(SIGNATURE_ROLES)
             records.signatures.add(signatures.drop_nulls("owner").with_columns(role=role, subject="owner"))
             bar.advance()

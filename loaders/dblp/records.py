@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from kgx.core.errors import UsageError, unknown
+from kgx.sources.buckets import Buckets
 
 from ..dumps import year_ranges
-from ..spool import Spool
 
 DBLP = "https://dblp.org/rdf/schema#"
 RECORDS, PEOPLE, STREAMS = "https://dblp.org/rec/", "https://dblp.org/pid/", "https://dblp.org/streams/"
@@ -76,10 +76,10 @@ class Records:
 
     def __init__(self, buckets: int) -> None:
         self.buckets = buckets
-        self.publications = Spool(FACT, "subject", buckets)
-        self.people = Spool(FACT, "subject", buckets)
-        self.signatures = Spool(SIGNATURE, "subject", buckets)
-        self.aliases = Spool(dict.fromkeys(("name", "person"), pl.String), "name", buckets)
+        self.publications = Buckets(FACT, "subject", buckets)
+        self.people = Buckets(FACT, "subject", buckets)
+        self.signatures = Buckets(SIGNATURE, "subject", buckets)
+        self.aliases = Buckets(dict.fromkeys(("name", "person"), pl.String), "name", buckets)
 
     def add_facts(self, facts: pl.DataFrame) -> None:
         """Keep the facts that are of use."""

@@ -12,14 +12,14 @@ from kgx.core.errors import KgxError
 from kgx.core.progress import task
 from kgx.sources.reading import Reading
 from kgx.sources.rejects import Rejects
-from kgx.sources.streams import open_bytes, open_file, unpacked
+from kgx.sources.streams import MAX_LINE_BYTES, open_bytes, open_file, unpacked
 from kgx.sources.triples import Tally
 
 from .records import FIELD, PEOPLE, RECORDS, STREAMS, Records
 
 _BLOCK_BYTES = 2 << 20
 _ROOT = re.compile(rb"<dblp[\s>]")
-_KEY = re.compile(r"[\w./:+~=-]+", re.ASCII)
+_KEY = re.compile(r"[A-Za-z0-9_./:+~=-]+")
 _COLUMNS = dict.fromkeys(("key", "tag", "value", "detail", "pid"), pl.String)
 
 _FIELDS = {
@@ -93,14 +93,21 @@ def _elements(file: Path) -> Iterator[list[Element]]:
     parser.entity.update({name: chr(code) for name, code in name2codepoint.items()})
     with open_file(file) as packed, task(f"Reading {file.name}", file.stat().st_size) as bar:
         stream = unpacked(packed, str(file))
-        block, done = stream.read(_BLOCK_BYTES), 0
+        block, done, held = stream.read(_BLOCK_BYTES), 0, 0
         if b"<!DOCTYPE" not in block[:4096]:
             # Excerpts lose this line, without which the parser asks for no entity.
             block = _ROOT.sub(rb'<!DOCTYPE dblp SYSTEM "dblp.dtd">\g<0>', block, count=1)
         try:
             while block:
                 parser.feed(block)
+                held += len(block)
+                if held > MAX_LINE_BYTES:
+                    raise KgxError(
+                        f"{file} has a record of over {MAX_LINE_BYTES // 10**6} MB, which is the limit. "
+                        "Check that it is dblp's XML."
+                    )
                 for root in document:
+                    held = 0 if len(root) > 1 else held
                     # The last record may still be open.
                     yield root[:-1]
                     del root[:-1]
@@ -110,6 +117,11 @@ def _elements(file: Path) -> Iterator[list[Element]]:
         except (ParseError, ValueError, LookupError) as error:
             raise KgxError(f"{file} is broken or cut off: {error}. Download or copy it again.") from None
     yield document[0][:]
+
+
+def _key(texts: pl.Expr) -> pl.Expr:
+    """Null for what cannot be part of an IRI."""
+    return texts.str.extract(f"^({_KEY.pattern})$")
 
 
 def _facts(rows: pl.DataFrame, field: str | pl.Expr, value: pl.Expr = pl.col("value")) -> pl.DataFrame:
@@ -131,7 +143,9 @@ def _add_publications(fields: pl.DataFrame, records: Records) -> None:
         _facts(pages.filter(value.str.contains("^https?://(dx[.])?doi[.]org/")), "doi"),
         _facts(fields.filter(tag == "crossref"), "publishedAsPartOf", RECORDS + value),
         _facts(
-            fields.filter(tag == "stream"), "publishedInStream", STREAMS + value.str.strip_prefix("streams/")
+            fields.filter(tag == "stream"),
+            "publishedInStream",
+            STREAMS + _key(value).str.strip_prefix("streams/"),
         ),
     ]
     records.add_facts(pl.concat(facts))
@@ -139,7 +153,7 @@ def _add_publications(fields: pl.DataFrame, records: Records) -> None:
         fields.filter(tag.is_in(list(_ROLES))).select(
             "subject",
             role=tag.replace(_ROLES),
-            person=PEOPLE + pl.col("pid"),
+            person=PEOPLE + _key(pl.col("pid")),
             name=value,
             position=pl.int_range(1, pl.len() + 1).over("key", "tag"),
             orcid="detail",

@@ -10,7 +10,7 @@ import polars as pl
 from kgx.core.errors import UsageError
 from kgx.core.options import Count, Flag, with_options
 from kgx.core.progress import warn
-from kgx.sources.download import download, download_all, without_password
+from kgx.sources.download import download, download_all, missing, without_password
 from kgx.sources.reading import Reading
 from kgx.sources.triples import Source, Tally
 from kgx.sources.web import NotFoundError
@@ -113,8 +113,18 @@ class _Dbpedia:
         )
         return f"dbpedia {place} {flags(self.slice.filters)}".strip()
 
-    def batches(self, tally: Tally) -> Iterator[pl.DataFrame]:
+    def announce(self) -> None:
         announce(TERMS, flags(self.slice.filters), self.is_default)
+
+    def missing(self) -> str | None:
+        if self.endpoint:
+            return None
+        if self.dump:
+            return self.dump.missing()
+        return missing(self._main_urls + self._inherited_urls, pinned=True)
+
+    def batches(self, tally: Tally) -> Iterator[pl.DataFrame]:
+        self.announce()
         source, facts = Tally(), Facts(self.slice)
         for batch in self._triples(source):
             facts.add(batch)
@@ -124,11 +134,12 @@ class _Dbpedia:
 
     def _triples(self, source: Tally) -> Iterator[pl.DataFrame]:
         if self.endpoint:
-            yield from read_endpoint(self.endpoint, self.slice, source)
+            yield from read_endpoint(self.endpoint, self.slice, self.reading, source)
             return
-        urls = [url for file in _FILES for url in self._urls(*file)]
-        inherited = self._urls(*_INHERITED_TYPES) if self.slice.classes and not self.dump else []
-        files = self.dump.files() if self.dump else download_all(urls, pinned=True, later=inherited)
+        inherited = self._inherited_urls
+        files = (
+            self.dump.files() if self.dump else download_all(self._main_urls, pinned=True, later=inherited)
+        )
         for number, file in enumerate(files):
             yield from triples_of(file, number, self.reading, source)
         # Only this file says that an Actor is a Person.
@@ -140,6 +151,14 @@ class _Dbpedia:
                 continue
             for batch in triples_of(file, 0, self.reading, source):
                 yield batch.filter(is_any_of("object", self.slice.classes))
+
+    @property
+    def _main_urls(self) -> list[str]:
+        return [url for file in _FILES for url in self._urls(*file)]
+
+    @property
+    def _inherited_urls(self) -> list[str]:
+        return self._urls(*_INHERITED_TYPES) if self.slice.classes and not self.dump else []
 
     def _urls(self, group: str, artifact: str, variant: str) -> list[str]:
         folder = f"{self.mirror}/{group}/{artifact}/{self.release}"

@@ -10,6 +10,9 @@ import polars as pl
 
 from kgx.core.progress import say, task
 from kgx.sources.download import without_password
+from kgx.sources.rdf.lenient import checked_triples
+from kgx.sources.reading import Reading
+from kgx.sources.rejects import Rejects
 from kgx.sources.sparql import Endpoint, iri, is_iri, literal
 from kgx.sources.triples import Tally
 
@@ -27,12 +30,11 @@ _IS_MAPPED = (
 _DESCRIBES = f'(?p = <{LABEL}> || (?p = <{TYPE}> && STRSTARTS(STR(?o), "{ONTOLOGY}")))'
 
 
-def read_endpoint(url: str, chosen: Slice, tally: Tally) -> Iterator[pl.DataFrame]:
+def read_endpoint(url: str, chosen: Slice, reading: Reading, tally: Tally) -> Iterator[pl.DataFrame]:
     say(f"Download: only the slice, from {without_password(url)}.")
     with Endpoint(url) as endpoint:
-        for batch in _Crawl(endpoint, chosen).triples():
-            tally.read += len(batch)
-            yield batch
+        rejects = Rejects(without_password(url), reading, tally)
+        yield from checked_triples(_Crawl(endpoint, chosen).triples(), rejects)
 
 
 def _terms(terms: Iterable[str], *, capital: bool) -> list[str]:

@@ -8,11 +8,11 @@ import polars as pl
 from kgx.core.errors import KgxError, unknown
 from kgx.core.names import NameIndex, display_names, folded
 from kgx.core.progress import say, task
+from kgx.sources.buckets import Buckets
 from kgx.sources.triples import RDFS, TRIPLE_SCHEMA
 
 from ..dumps import flags, nothing_matches
 from ..shaping import TYPE, literals
-from ..spool import Spool
 from .terms import LABEL, Slice, is_any_of, local_name, spellings
 
 _predicate = pl.col("predicate")
@@ -46,7 +46,7 @@ class Facts:
     def __init__(self, chosen: Slice) -> None:
         self._slice = chosen
         self.taken = 0
-        self._types, self._labels, self._others = (Spool(dict(TRIPLE_SCHEMA), "subject") for _ in range(3))
+        self._types, self._labels, self._others = (Buckets(dict(TRIPLE_SCHEMA), "subject") for _ in range(3))
         self._predicates: set[str] = {TYPE, LABEL}
         self._subclasses: set[tuple[str, str]] = set()
 
@@ -79,7 +79,7 @@ class Facts:
         with task("Choosing the slice"):
             members = self._members() if chosen.classes else None
             core = self._surroundings(members) if chosen.around else members
-        mentioned, resources = _Nodes(), Spool({"subject": pl.String}, "subject")
+        mentioned, resources = _Nodes(), Buckets({"subject": pl.String}, "subject")
 
         def mention(facts: pl.DataFrame) -> pl.DataFrame:
             nodes = pl.concat([facts["subject"], facts.filter(_IS_LINK)["object"]]).unique(
@@ -97,8 +97,8 @@ class Facts:
                     facts = facts.filter(~_IS_LINK | core.has(facts["object"]))
             yield mention(facts)
         named = _Nodes()
-        for spool in (self._types, self._labels):
-            for facts in spool.pieces():
+        for table in (self._types, self._labels):
+            for facts in table.pieces():
                 if core is not None:
                     facts = facts.filter(mentioned.has(facts["subject"]) | core.has(facts["subject"]))
                 elif chosen.predicates:
@@ -127,7 +127,7 @@ class Facts:
         reached = _Nodes()
         reached.add(pl.Series(self._starts()))
         for _ in range(self._slice.hops):
-            found = Spool({"node": pl.String}, "node")
+            found = Buckets({"node": pl.String}, "node")
             for facts in self._others.pieces():
                 facts = facts.filter(_IS_LINK)
                 from_subject, from_object = reached.has(facts["subject"]), reached.has(facts["object"])
@@ -146,8 +146,8 @@ class Facts:
         return reached
 
     def _nodes(self) -> Iterator[pl.Series]:
-        for spool in (self._types, self._labels, self._others):
-            for facts in spool.pieces():
+        for table in (self._types, self._labels, self._others):
+            for facts in table.pieces():
                 yield pl.concat([facts["subject"], facts.filter(_IS_LINK)["object"]])
 
     def _starts(self) -> list[str]:
@@ -187,7 +187,7 @@ def _check_known(what: str, terms: Sequence[str], known: set[str]) -> set[str]:
     return found
 
 
-def _labels_from_iris(resources: Spool, named: _Nodes) -> Iterator[pl.DataFrame]:
+def _labels_from_iris(resources: Buckets, named: _Nodes) -> Iterator[pl.DataFrame]:
     """Give each resource without a label its page's title. This has no language, so a real label wins."""
     count = 0
     for rows in resources.pieces():

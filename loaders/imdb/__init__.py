@@ -8,7 +8,7 @@ import polars as pl
 
 from kgx.core.errors import UsageError
 from kgx.core.options import Bounds, with_options
-from kgx.sources.download import download_all, without_password
+from kgx.sources.download import download_all, missing, without_password
 from kgx.sources.reading import Reading
 from kgx.sources.triples import Source, Tally
 
@@ -73,8 +73,14 @@ class _Imdb:
         place = self.dump.name if self.dump else without_password(self.mirror)
         return f"imdb {place} {flags(self.slice.filters)}".strip()
 
-    def batches(self, tally: Tally) -> Iterator[pl.DataFrame]:
+    def announce(self) -> None:
         announce(TERMS, flags(self.slice.filters), self.is_default)
+
+    def missing(self) -> str | None:
+        return self.dump.missing() if self.dump else missing(self._urls())
+
+    def batches(self, tally: Tally) -> Iterator[pl.DataFrame]:
+        self.announce()
         files = self.dump.files() if self.dump else download_all(self._urls())
         yield from counted(Catalogue(Tables(files, self.reading, tally), self.slice).triples(), tally)
 

@@ -8,12 +8,13 @@ import polars as pl
 
 from kgx.core.errors import KgxError, UsageError, unknown
 from kgx.core.progress import task, warn
+from kgx.sources.buckets import Buckets, bucket_count
 from kgx.sources.triples import RDF
 
 from ..dumps import flags, in_years, nothing_matches, year_ranges
 from ..shaping import NAME, PERSON, POSITION, TITLE, TYPE, leave_out, links, literals, reified
-from ..spool import Spool, bucket_count
-from .tables import Ids, Tables
+from .ids import Ids
+from .tables import Tables
 
 IMDB = "urn:kgx:imdb:"
 TITLES, PEOPLE = "https://www.imdb.com/title/", "https://www.imdb.com/name/"
@@ -77,7 +78,7 @@ class Catalogue:
         self._titles, self._credited = Ids(), Ids()
 
     def triples(self) -> Iterator[pl.DataFrame]:
-        ratings = Spool(dict.fromkeys(("tconst", "averageRating", "numVotes"), pl.String), "tconst")
+        ratings = Buckets(dict.fromkeys(("tconst", "averageRating", "numVotes"), pl.String), "tconst")
         yield from self._basics(self._read_ratings(ratings))
         for rows in ratings.pieces():
             rows = self._kept(rows, self._titles.has(rows["tconst"])).with_columns(_TITLE_IRI)
@@ -85,7 +86,7 @@ class Catalogue:
             yield literals(rows, f"{IMDB}votes", "numVotes", "integer")
         yield from self._episodes()
         yield from self._other_titles()
-        people = Spool({"nconst": pl.String}, "nconst")
+        people = Buckets({"nconst": pl.String}, "nconst")
         yield from self._credits(people)
         yield from self._people(people)
 
@@ -94,7 +95,7 @@ class Catalogue:
         leave_out(self._tables.tally, len(rows) - len(kept))
         return kept
 
-    def _read_ratings(self, ratings: Spool) -> Ids | None:
+    def _read_ratings(self, ratings: Buckets) -> Ids | None:
         """Return the titles with enough votes, if that is asked."""
         least = self._slice.min_votes
         if least and not self._tables.files["title.ratings"]:
@@ -160,10 +161,10 @@ class Catalogue:
                 language=tags, datatype=datatype
             )
 
-    def _credits(self, people: Spool) -> Iterator[pl.DataFrame]:
+    def _credits(self, people: Buckets) -> Iterator[pl.DataFrame]:
         """One link for each title, person and category, however many rows of the two tables repeat it."""
         buckets = bucket_count(self._tables.files["title.principals"] + self._tables.files["title.crew"])
-        credits = Spool(_CREDIT, "tconst", buckets)
+        credits = Buckets(_CREDIT, "tconst", buckets)
         for rows in self._tables.rows("title.principals", self._titles):
             credits.add(rows)
         for rows in self._tables.rows("title.crew", self._titles):
@@ -175,14 +176,14 @@ class Catalogue:
                 credits.add(crew.with_columns(ordering=None, job=None, characters=None))
         with task("Shaping credits", buckets) as bar:
             for bucket in range(buckets):
-                rows = credits.bucket(bucket)
+                rows = credits.read(bucket)
                 persons = rows["nconst"].unique().sort()
                 people.add(persons.filter(~self._credited.has(persons)).to_frame())
                 self._credited.add(persons)
                 yield from _credit_triples(rows)
                 bar.advance()
 
-    def _people(self, credited: Spool) -> Iterator[pl.DataFrame]:
+    def _people(self, credited: Buckets) -> Iterator[pl.DataFrame]:
         listed = Ids()
         for rows in self._tables.rows(
             "name.basics", self._credited if any(self._slice.filters.values()) else None

@@ -1,22 +1,24 @@
-r"""IMDb's tables: separated by tabs, never quoted, with \N and nothing else for a missing value."""
+"""The files of an IMDb dump, as they are published or as a spreadsheet saved them again."""
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from kgx.core.errors import KgxError, listing
-from kgx.core.parallel import map_threads
+from kgx.core.parallel import map_pieces
 from kgx.core.progress import say, task, warn
-from kgx.sources.rdf.terms import read_lines
 from kgx.sources.reading import Reading
 from kgx.sources.rejects import Rejects
 from kgx.sources.streams import line_chunks, open_bytes, open_file, unpacked
+from kgx.sources.tables.table import LINE, Table, open_table
 from kgx.sources.triples import Tally
 
 from ..shaping import leave_out, take_faults
+from .ids import Ids
+from .rows import Splitter, first_non_numbers
 
 # The columns that are read. The first holds the id that a row is chosen by.
 COLUMNS = {
@@ -31,55 +33,75 @@ COLUMNS = {
     "name.basics": "nconst primaryName birthYear deathYear primaryProfession",
 }
 
-_TITLE, _PERSON, _NULL = "tt[0-9]{1,9}", "nm[0-9]{1,9}", r"\\N|"
-_ANY = r"[^\t\x00]*"
-_PEOPLE = f"{_PERSON}(?:,{_PERSON})*|{_NULL}"
-_CODE_POINT = r"u(?i:[0-9a-cef]H{3}|d[0-7]H{2}|d[89ab]H{2}\\ud[c-f]H{2})".replace("H", "[0-9a-f]")
-# Q is a quote, which a spreadsheet doubles.
-_JSON_TEXT = rf'Q(?:[^"\\\x00-\x1f]|\\(?:Q|[\\/bfnrt]|{_CODE_POINT}))*Q'
-_JSON_LIST = rf"\[{_JSON_TEXT}(?:, ?{_JSON_TEXT})*\]"
-_AS_PUBLISHED, _AS_SAVED_AGAIN = _JSON_LIST.replace("Q", '"'), _JSON_LIST.replace("Q", '""')
-# What becomes part of an IRI, or is parsed, must be well formed. Other cells may hold anything.
-_CELLS = {
-    "tconst": _TITLE,
-    "titleId": _TITLE,
-    "parentTconst": f"{_TITLE}|{_NULL}",
-    "nconst": _PERSON,
-    "directors": _PEOPLE,
-    "writers": _PEOPLE,
-    "titleType": f"[A-Za-z]+|{_NULL}",
-    "category": "[A-Za-z_]+",
-    "characters": rf'{_AS_PUBLISHED}|"{_AS_SAVED_AGAIN}"|\[\]|{_NULL}',
-}
-_NUMBER = "(?:Year|Number|Minutes|Votes|Rating|ordering|isAdult)$"
-# IMDb never quotes, but pandas and spreadsheets do so for a cell that holds a quote, and double that.
-_QUOTED = r'^"[^"]*(?:""[^"]*)+"$'
 _HEADER_LINES = 20
-# Stands for a byte that is not UTF-8.
-_BAD_BYTE = "\0"
 
 
-class Ids:
-    """A set of ids such as tt0000007, at a byte for each number up to the greatest."""
+@dataclass(frozen=True)
+class _File:
+    """One table's file.
 
-    def __init__(self) -> None:
-        self._marks = np.zeros(1, bool)
+    Attributes:
+        header: The names of its columns, in lower case.
+        saved_again: Its rows, if it has quotes or another separator.
+    """
 
-    def add(self, ids: pl.Series) -> None:
-        numbers = _numbers(ids)
-        if (needed := numbers.max(initial=0) + 2) > len(self._marks):
-            grown = np.zeros(max(needed, 2 * len(self._marks)), bool)
-            grown[np.flatnonzero(self._marks)] = True
-            self._marks = grown
-        self._marks[numbers] = True
+    path: Path
+    table: str
+    header: list[str]
+    header_line: int = 0
+    saved_again: Table | None = None
 
-    def has(self, ids: pl.Series) -> pl.Series:
-        # The last mark is never set, and stands for all beyond it.
-        return pl.Series(self._marks.take(_numbers(ids), mode="clip")) & ids.is_not_null()
+    def chunks(self, rejects: Rejects) -> Iterator[bytes]:
+        """Lines with tabs between their cells, each under the number that it has in the file."""
+        if self.saved_again:
+            yield from _with_tabs(self.saved_again, rejects)
+            return
+        with (
+            open_file(self.path) as packed,
+            task(f"Reading {self.path.name}", self.path.stat().st_size) as bar,
+        ):
+            done = 0
+            for chunk in line_chunks(unpacked(packed, str(self.path)), str(self.path)):
+                bar.advance(packed.tell() - done)
+                done = packed.tell()
+                yield chunk
 
 
-def _numbers(ids: pl.Series) -> np.ndarray:
-    return ids.str.slice(2).cast(pl.Int64, strict=False).fill_null(0).to_numpy()
+def _with_tabs(table: Table, rejects: Rejects) -> Iterator[bytes]:
+    last = 0
+    for rows in filter(len, table.rows(rejects.add)):
+        cells = pl.exclude(LINE).fill_null("").str.replace_all(r"[\t\r\n]", " ")
+        texts = rows.select(pl.concat_str(cells, separator="\t")).to_series()
+        lines = pl.repeat("", rows[LINE][-1] - last, eager=True).scatter(rows[LINE] - last - 1, texts)
+        last = rows[LINE][-1]
+        yield (lines + "\n").str.join().item().encode()
+
+
+def _recognised(path: Path) -> _File | None:
+    with open_bytes(path) as stream:
+        start = next(line_chunks(stream, str(path)), b"")
+    for number, text in enumerate(start.split(b"\n", _HEADER_LINES)[:_HEADER_LINES], 1):
+        line = text.decode(errors="replace")
+        header = [_plain(name) for name in re.split("[\t,;|]", line)]
+        for table, columns in COLUMNS.items():
+            if set(columns.lower().split()) <= set(header):
+                if not re.search('[",;|]', line):
+                    return _File(path, table, header, number)
+                saved = open_table(path, str(path), header=True)
+                if set(header) - {""} <= {*map(_plain, saved.columns)}:
+                    return _File(path, table, [*map(_plain, saved.columns)], saved_again=saved)
+    for table, columns in COLUMNS.items():
+        if table in path.name.lower():
+            raise KgxError(
+                f"{path} does not begin as IMDb's {table} does, with the columns {listing(columns.split())}. "
+                "Use the file as IMDb publishes it."
+            )
+    say(f"Skipping {path}, which is none of IMDb's tables.")
+    return None
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 class Tables:
@@ -87,117 +109,37 @@ class Tables:
 
     def __init__(self, files: Sequence[Path], reading: Reading, tally: Tally) -> None:
         self._reading, self.tally = reading, tally
-        self.files: dict[str, list[Path]] = {table: [] for table in COLUMNS}
-        self._headers: dict[Path, tuple[int, list[str]]] = {}
-        for file in files:
-            self._recognise(file)
+        self._files = [file for path in files if (file := _recognised(path))]
+        self.files = {table: [file.path for file in self._files if file.table == table] for table in COLUMNS}
         if not self.files["title.basics"]:
             raise KgxError(
                 "The dump has no title.basics.tsv. Give --dump the folder that holds IMDb's tables."
             )
 
-    def _recognise(self, file: Path) -> None:
-        with open_bytes(file) as stream:
-            lines = next(line_chunks(stream, str(file)), b"").split(b"\n", _HEADER_LINES)[:_HEADER_LINES]
-        for number, line in enumerate(lines, 1):
-            header = [name.strip().lower() for name in line.decode(errors="replace").split("\t")]
-            for table, columns in COLUMNS.items():
-                if set(columns.lower().split()) <= set(header):
-                    self.files[table].append(file)
-                    self._headers[file] = number, header
-                    return
-        for table, columns in COLUMNS.items():
-            if table in file.name.lower():
-                raise KgxError(
-                    f"{file} does not begin as IMDb's {table} does, with {listing(columns.split())} "
-                    "between tabs. Use the file as IMDb publishes it."
-                )
-        say(f"Skipping {file}, which is none of IMDb's tables.")
-
     def rows(self, table: str, among: Ids | None = None) -> Iterator[pl.DataFrame]:
         """A table's rows as text; with `among`, those whose id is there."""
-        for file in self.files[table]:
-            lines = Tally()
-            with Rejects(str(file), self._reading, lines) as rejects:
-                yield from self._rows(file, COLUMNS[table].split(), among, rejects)
-            take_faults(self.tally, lines)
+        for file in self._files:
+            if file.table == table:
+                lines = Tally()
+                with Rejects(str(file.path), self._reading, lines) as rejects:
+                    yield from self._rows(file, among, rejects)
+                take_faults(self.tally, lines)
 
-    def _rows(
-        self, file: Path, columns: list[str], among: Ids | None, rejects: Rejects
-    ) -> Iterator[pl.DataFrame]:
-        header_line, header = self._headers[file]
-        places = {name: header.index(name.lower()) for name in columns}
-        patterns = {places[name]: _CELLS[name] for name in columns if name in _CELLS}
-        pattern = "\t".join(f"(?:{patterns.get(place, _ANY)})" for place in range(len(header)))
-
-        def split(chunk: bytes) -> tuple[pl.Series, pl.Series, pl.DataFrame]:
-            lines = _lines(chunk)
-            valid = lines.str.contains(f"^{pattern}\t*$")
-            kept = lines.filter(valid)
-            if among is not None:
-                place = places[columns[0]]
-                kept = kept.filter(among.has(kept.str.splitn("\t", place + 2).struct[place]))
-            cells = kept.str.splitn("\t", len(header) + 1).struct.unnest()
-            rows = cells.select(**{name: pl.nth(place) for name, place in places.items()})
-            return lines, valid, pl.DataFrame([_restored(cells) for cells in rows])
-
-        first_line, done = 1, 0
+    def _rows(self, file: _File, among: Ids | None, rejects: Rejects) -> Iterator[pl.DataFrame]:
+        splitter = Splitter(file.header, COLUMNS[file.table].split(), among)
+        first_line = 1
         odd: dict[str, str] = {}
-        with open_file(file) as packed, task(f"Reading {file.name}", file.stat().st_size) as bar:
-            for lines, valid, rows in map_threads(split, line_chunks(unpacked(packed, str(file)), str(file))):
-                for row in (~valid).arg_true():
-                    if first_line + row > header_line and lines[row].strip():
-                        rejects.add(first_line + row, _fault(lines[row], header, patterns), lines[row])
-                first_line += len(lines)
-                rejects.tally.read += int(valid.sum())
-                rejects.give_up_if_hopeless()
-                leave_out(self.tally, int(valid.sum()) - len(rows))
-                bar.advance(packed.tell() - done)
-                done = packed.tell()
-                odd = _first_non_numbers(rows) | odd
-                yield rows
+        for rows in map_pieces("parsing", splitter.split, file.chunks(rejects)):
+            for number, text in rows.invalid.iter_rows():
+                if first_line + number > file.header_line and text.strip():
+                    rejects.add(first_line + number, splitter.fault(text), text)
+            first_line += rows.valid + len(rows.invalid)
+            rejects.tally.read += rows.valid
+            rejects.give_up_if_hopeless()
+            leave_out(self.tally, rows.valid - len(rows.kept))
+            odd = first_non_numbers(rows.kept) | odd
+            yield rows.kept
         for name, value in odd.items():
             warn(
-                f"In {file}, {name} holds {value!r}, which is no number. Such values stay text and match no filter."
+                f"In {file.path}, {name} holds {value!r}, which is no number. It stays text, and matches no filter."
             )
-
-
-def _restored(cells: pl.Series) -> pl.Series:
-    """A column with its nulls, and without what saving it again adds: quotes, or a point after a year."""
-    cells = cells.scatter(((cells == r"\N") | (cells == "")).arg_true(), None)
-    if re.search(_NUMBER, cells.name) and cells.name != "averageRating":
-        rows = cells.str.contains(".", literal=True).arg_true()
-        return cells.scatter(rows, cells.gather(rows).str.replace(r"\.0$", "")) if len(rows) else cells
-    rows = cells.str.contains(_QUOTED).arg_true()
-    if rows.is_empty():
-        return cells
-    return cells.scatter(rows, cells.gather(rows).str.slice(1).str.head(-1).str.replace_all('""', '"'))
-
-
-def _first_non_numbers(rows: pl.DataFrame) -> dict[str, str]:
-    found = {}
-    for cells in rows:
-        if re.search(_NUMBER, cells.name):
-            pattern = r"^[0-9]+(\.[0-9]+)?$" if cells.name == "averageRating" else "^[0-9]+$"
-            if len(odd := cells.filter(~cells.str.contains(pattern))):
-                found[cells.name] = odd[0]
-    return found
-
-
-def _lines(chunk: bytes) -> pl.Series:
-    try:
-        return read_lines(chunk)
-    except pl.exceptions.ComputeError:
-        marks = dict.fromkeys(range(0xDC80, 0xDD00), _BAD_BYTE)
-        return read_lines(chunk.decode(errors="surrogateescape").translate(marks).encode())
-
-
-def _fault(line: str, header: list[str], patterns: dict[int, str]) -> str:
-    cells = line.split("\t")
-    if _BAD_BYTE in line:
-        return "it holds a NUL or is not UTF-8"
-    if len(cells) == len(header):
-        for place, pattern in patterns.items():
-            if not re.fullmatch(pattern, cells[place]):
-                return f"{cells[place]!r} is no valid {header[place]}"
-    return f"it has {len(cells)} cells, and the header {len(header)}"

@@ -3,10 +3,11 @@ import random
 
 import pyoxigraph
 import pytest
-from kgx.loaders import dumps, spool
+from kgx.loaders import dumps
 from kgx.loaders.dblp import dblp
 
 from kgx.core.errors import KgxError, UsageError
+from kgx.sources import buckets
 from tests.loaders.graphs import labelled, loaded
 from tests.loaders.samples import DBLP_TURTLE, DBLP_XML
 from tests.sources.servers import Files, Sparql, waits  # noqa: F401
@@ -98,7 +99,7 @@ def test_neither_the_order_of_triples_nor_the_buckets_change_the_graph(tmp_path,
     lines = ntriples(DBLP_TURTLE).splitlines(keepends=True)
     expected = loaded(dblp(dump=dump(tmp_path, "a.nt", b"".join(lines))))
     random.Random(0).shuffle(lines)
-    monkeypatch.setattr(spool, "BYTES_PER_BUCKET", 250)
+    monkeypatch.setattr(buckets, "BYTES_PER_BUCKET", 250)
     shuffled = loaded(dblp(dump=dump(tmp_path, "b.nt", b"".join(lines))))
     assert set(shuffled.triples.rows()) == set(expected.triples.rows())
 

@@ -2,10 +2,10 @@ import bz2
 
 import pyoxigraph
 import pytest
-from kgx.loaders import spool
 from kgx.loaders.dbpedia import dbpedia
 
 from kgx.core.errors import KgxError
+from kgx.sources import buckets
 from tests.loaders.graphs import labelled, loaded
 from tests.loaders.samples import DBPEDIA_TURTLE
 from tests.sources.servers import Files, Sparql, waits  # noqa: F401
@@ -23,7 +23,7 @@ def dump(tmp_path):
 
 @pytest.fixture(params=["dump", "endpoint"])
 def place(request, dump, monkeypatch):
-    monkeypatch.setattr(spool, "BUFFERED_ROWS", 1)
+    monkeypatch.setattr(buckets, "PART_BYTES", 1)
     if request.param == "dump":
         yield {"dump": dump, "languages": "en"}
     else:

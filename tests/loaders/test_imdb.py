@@ -1,13 +1,14 @@
 import csv
 import gzip
+import io
 import json
 
 import pandas
 import pytest
-from kgx.loaders import spool
 from kgx.loaders.imdb import imdb
 
 from kgx.core.errors import KgxError
+from kgx.sources import buckets
 from kgx.sources.reading import Reading
 from tests.loaders.graphs import labelled, loaded
 from tests.loaders.samples import IMDB, write_imdb
@@ -17,9 +18,15 @@ QUOTED = '"Unclosed Quote'
 BASICS = IMDB["title.basics"]
 
 
+def written_as_csv(table, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **dialect).writerows(line.split("\t") for line in table.splitlines())
+    return text.getvalue()
+
+
 @pytest.mark.parametrize("bucket_bytes", [200, 10**6])
 def test_the_tables_become_titles_with_credits_roles_genres_and_ratings(tmp_path, monkeypatch, bucket_bytes):
-    monkeypatch.setattr(spool, "BYTES_PER_BUCKET", bucket_bytes)
+    monkeypatch.setattr(buckets, "BYTES_PER_BUCKET", bucket_bytes)
     result = loaded(imdb(dump=write_imdb(tmp_path)))
     elder = 'Twin, the "Elder"'
     assert result.links == {
@@ -87,8 +94,10 @@ def test_a_download_says_the_terms_and_fetches_only_the_tables_of_the_default_sl
         BASICS.encode("utf-16"),
         "My films\n\n" + BASICS.replace("tconst\ttitleType", "TCONST\t TitleType").replace("\\N", ""),
         "\n".join("\t".join(line.split("\t")[::-1]) for line in BASICS.splitlines()),
+        written_as_csv(BASICS),
+        written_as_csv(BASICS.replace("\t", " \t "), delimiter=";", quoting=csv.QUOTE_ALL),
     ],
-    ids=["windows", "utf-16", "spreadsheet", "other order"],
+    ids=["windows", "utf-16", "spreadsheet", "other order", "commas", "all quoted"],
 )
 def test_a_table_that_was_saved_again_gives_the_same_triples(tmp_path, saved):
     expected = loaded(imdb(dump=write_imdb(tmp_path))).triples
@@ -107,10 +116,15 @@ def test_tables_that_went_through_pandas_give_the_same_triples(tmp_path):
     assert set(loaded(imdb(dump=tmp_path)).triples.rows()) == set(expected.rows())
 
 
-def test_a_number_in_another_spelling_stays_text_with_a_warning(tmp_path, capsys):
-    folder = write_imdb(tmp_path, title_ratings=IMDB["title.ratings"].replace("30000", "30.000"))
-    assert loaded(imdb(dump=folder)).nodes[QUOTED]["votes"] == "30.000"
-    assert "numVotes holds '30.000', which is no number" in capsys.readouterr().err
+def test_numbers_are_read_in_a_spreadsheets_spellings_and_words_stay_text(tmp_path, capsys):
+    ratings = IMDB["title.ratings"].replace("7.5\t30000", "7,5\t30.000").replace("\t12", "\tfew")
+    nodes = loaded(imdb(dump=write_imdb(tmp_path, title_ratings=ratings))).nodes
+    assert (nodes[QUOTED]["rating"], str(nodes[QUOTED]["votes"]), nodes["NA"]["votes"]) == (
+        7.5,
+        "30000",
+        "few",
+    )
+    assert "numVotes holds 'few', which is no number" in capsys.readouterr().err
 
 
 def test_bad_rows_are_set_aside_and_take_no_others_with_them(tmp_path):
@@ -138,7 +152,7 @@ def test_bad_rows_are_set_aside_and_take_no_others_with_them(tmp_path):
     ("changed", "filters", "message"),
     [
         ({"title_basics": None}, {}, "no title.basics"),
-        ({"title_crew": IMDB["title.crew"].replace("\t", ";")}, {}, "between tabs"),
+        ({"title_crew": IMDB["title.crew"].replace("writers", "x")}, {}, "with the columns"),
         ({"title_principals": gzip.compress(IMDB["title.principals"].encode())[:-20]}, {}, "cut off"),
         ({"title_ratings": None}, {"min_votes": 5}, "needs title.ratings"),
         ({}, {"years": "1800"}, "No titles .* --year 1800"),

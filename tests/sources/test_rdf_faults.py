@@ -101,7 +101,7 @@ def test_a_bad_line_of_a_turtle_statement_leaves_its_other_lines(tmp_path, line,
 
 
 @pytest.mark.parametrize(
-    ("right", "wrong"), [('"2" ;', '"2"'), ('"7" .', '"7"'), ('"7" .', '"7" ;'), ("<urn:> .", "<urn:>")]
+    ("right", "wrong"), [('"6" ] ;', '"6" ]'), ('"7" .', '"7" ;'), ("<urn:> .", "<urn:>")]
 )
 def test_a_wrong_or_missing_mark_at_the_end_of_a_line_is_repaired(tmp_path, right, wrong):
     table, tally = read(saved(tmp_path, "b.ttl", TURTLE.replace(right, wrong)))
@@ -109,8 +109,34 @@ def test_a_wrong_or_missing_mark_at_the_end_of_a_line_is_repaired(tmp_path, righ
     assert tally.repaired == 1
 
 
+@pytest.mark.parametrize(
+    ("name", "cut"),
+    [("a.nt", '"12"'), ("a.nt", "_:b1"), ("a.nq", "<urn:o>"), ("a.ttl", "12"), ("a.ttl", '"a"@en')],
+)
+def test_a_line_that_may_be_cut_short_is_not_completed(tmp_path, name, cut):
+    table, tally = read(saved(tmp_path, name, f"<urn:x> <urn:p> {cut}\n" + good_lines([1])), max_rejected=1)
+    assert (table["object"].to_list(), tally.rejected) == (["urn:1"], 1)
+
+
+def test_a_line_break_in_a_short_string_costs_one_triple(tmp_path):
+    text = '@prefix : <urn:> .\n:a :p "one\ntwo"@en ;\n  :q 3 .\n'
+    table, tally = read(saved(tmp_path, "a.ttl", text), max_rejected=1)
+    assert (triples(table), tally.rejected) == ([("urn:a", "urn:q", "3")], 2)
+
+
+def test_a_cut_line_in_a_list_of_objects_leaves_the_rest_of_the_list(tmp_path):
+    text = "@prefix : <urn:> .\n:a :p 1 ,\n    <urn:cu\n    3 ,\n    4 ;\n  :q 5 .\n"
+    assert sorted(read(saved(tmp_path, "a.ttl", text), max_rejected=1)[0]["object"]) == [*"1345"]
+
+
+@pytest.mark.parametrize("name", ["a.trig", "a.n3"])
+def test_statements_whose_graph_or_formula_is_not_known_fail_the_read(tmp_path, name):
+    with pytest.raises(KgxError, match=r"line 4: .*which graph"):
+        read(saved(tmp_path, name, "<urn:g\n" + good_lines([1, 2]) + "}\n"), max_rejected=1)
+
+
 def test_a_lost_bracket_gives_no_triple_to_another_subject(tmp_path):
-    text = "@prefix : <urn:> .\n:a :p 1 ;\n  :addre\n    :town 2 ;\n    :street 3 ] ;\n  :q 4 .\n"
+    text = "@prefix : <urn:> .\n:a :p 1 ;\n  <urn:addre\n    :town 2 ;\n    :street 3 ] ;\n  :q 4 .\n"
     table, _ = read(saved(tmp_path, "a.ttl", text), max_rejected=1)
     assert table.select("subject", "object").rows() == [
         ("urn:a", "1"),

@@ -46,6 +46,8 @@ def test_a_table_of_triples_reads_the_same_however_it_is_saved(tmp_path, text):
         "Weight;Target;Source\n0,5;2;1\n2;3;2\n",
         "1, 2, 0.5\n2, 3, 2\n",
         "from,to,weight\n1,2,0.5\n2,3,2\nTotal,,2.5\n",
+        "from,to,weight\n,,km\n1,2,0.5\n2,3,2\n",
+        "from,to,weight\n1,2.0,0.5\n2,3.0,2\n",
     ],
 )
 def test_edges_get_the_relation_link_and_carry_their_weights(tmp_path, text):
@@ -152,6 +154,26 @@ def test_a_column_gets_the_type_that_all_its_cells_have(tmp_path, cells, values,
 def test_a_value_with_two_readings_is_refused_by_name(tmp_path, cell, separator):
     with pytest.raises(KgxError, match=f"line 3: '{cell}' in the column 'x'"):
         column_of(tmp_path, ["", cell], separator)
+
+
+def test_a_spreadsheets_numbers_for_dates_are_refused_but_years_and_counts_are_not(tmp_path):
+    with pytest.raises(KgxError, match="line 2: '43861' in the column 'Start Date' may be"):
+        read_table(saved(tmp_path, "a.csv", "id,Start Date\na,43861\n"))
+    assert read_table(saved(tmp_path, "a.csv", "id,born,votes\na,1815,43861\n")).row(0) == ("a", 1815, 43861)
+
+
+def test_values_that_differ_only_in_how_they_were_typed_are_named(tmp_path, capsys):
+    assert len(read(saved(tmp_path, "a.csv", "s,p,o\na,likes,b\nb,Likes.,c\n"))[0]) == 2
+    assert "both 'likes' and 'Likes.'" in capsys.readouterr().err
+
+
+def test_a_column_of_names_names_the_nodes_in_any_case(tmp_path):
+    assert triples(read(saved(tmp_path, "a.csv", "ID,NAME\n7,Ada\n"))[0]) == [("7", "name", "Ada")]
+
+
+def test_a_header_that_lacks_an_end_is_not_taken_for_a_link(tmp_path):
+    with pytest.raises(KgxError, match="no head and tail"):
+        read(saved(tmp_path, "a.csv", "head,relation\nAda,knows\n"))
 
 
 def test_the_type_of_a_column_does_not_depend_on_where_chunks_end(tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from kgx.sources.rdf.faults import reason_for
 from kgx.sources.rdf.lenient import checked_batches
 from kgx.sources.rdf.terms import written_labels
 from kgx.sources.rejects import Rejects
-from kgx.sources.streams import open_bytes, utf8_blocks
+from kgx.sources.streams import joined, open_bytes, utf8_blocks
 
 MAX_DOCUMENT_BYTES = 256_000_000
 MAX_DEPTH = 100
@@ -66,15 +66,8 @@ def _count_left_out(seen: int, kept: int, keys: list[str], rejects: Rejects) -> 
 
 
 def _joined(blocks: Iterator[bytes], name: str) -> bytes:
-    text = bytearray()
-    for block in blocks:
-        text += block
-        if len(text) > MAX_DOCUMENT_BYTES:
-            raise KgxError(
-                f"{name} is over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB for JSON-LD. "
-                "Split it, or convert it to N-Quads."
-            )
-    return bytes(text)
+    refusal = f"{name} is over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB for JSON-LD."
+    return joined(blocks, MAX_DOCUMENT_BYTES, f"{refusal} Split it, or convert it to N-Quads.")
 
 
 def _loaded(text: bytes, name: str) -> Any:

@@ -14,6 +14,7 @@ from kgx.sources.rdf.terms import BlankNodes, quad_lines, written_labels
 from kgx.sources.rejects import Rejects
 
 _OLDER_STAR = re.compile(r"<<(?!\()")
+_NAMES_A_GRAPH = re.compile(r"^\s*\S+\s+\S+\s+\S.*\s<[^<>]*>\s*$")
 _GRAPH_AT_END = re.compile(r"(.*\S)\s+(<[^<>]*>|_:\S+)\s*\.\s*")
 
 
@@ -25,8 +26,7 @@ def read_ntriples(
     blank_nodes = BlankNodes()
     for chunk in chunks(stream, rejects.name, graphs=graphs):
         yield chunk.batch
-        if not chunk.plain.all():
-            others = chunk.others()
+        if others := chunk.others.filter(pl.col("text") != "").rows():
             text = "\n".join(line for _, line in others)
             check_nesting(text, rejects.name)
             quads = parser.all_at_once(text) or b"".join(parser.alone(*other, chunk) for other in others)
@@ -77,7 +77,9 @@ class _LineParser:
 
     def _repair(self, line: str) -> bytes | None:
         line = repaired(line)
-        for guess in (line, f"{line} ."):
+        # A line without its dot may be cut short, unless it ends with the IRI of its last possible term.
+        is_whole = line.rstrip().endswith(">") and (not self._graphs or _NAMES_A_GRAPH.search(line))
+        for guess in (line, f"{line} .") if is_whole else (line,):
             with suppress(SyntaxError):
                 return self._as_trig(guess, self._base) if self._base else self._parse(guess)
         return None

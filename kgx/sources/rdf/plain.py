@@ -4,14 +4,15 @@ The expression accepts only valid lines, and not all of those. The others are le
 """
 
 import re
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
 import polars as pl
 
-from kgx.core.parallel import map_threads
+from kgx.core.parallel import map_pieces
 from kgx.sources.rdf.terms import ANONYMOUS, read_lines, split_lines
 from kgx.sources.streams import line_chunks
 
@@ -32,31 +33,21 @@ class Chunk:
     """Some lines of a file.
 
     Attributes:
-        text: The lines with their line ends, and with BAD_BYTE for what is not UTF-8.
-        plain: Which of them are in `batch`.
-        first_line: The number of the first, from 1.
+        text: The lines with their line ends.
+        batch: The triples of the plain ones.
+        others: The `number` in the file and the `text` of every other.
     """
 
     text: bytes
-    lines: pl.Series
-    plain: pl.Series
     batch: pl.DataFrame
-    first_line: int = 1
-
-    @property
-    def last_line(self) -> int:
-        return self.first_line + len(self.lines) - 1
+    others: pl.DataFrame
+    first_line: int
+    last_line: int
 
     @property
     def cut(self) -> bool:
         """Whether the file ends within the last line."""
         return not self.text.endswith(b"\n")
-
-    def others(self) -> list[tuple[int, str]]:
-        """The number and text of each line that is not plain."""
-        rows = (~self.plain).arg_true()
-        numbers = rows.cast(pl.Int64) + self.first_line
-        return list(zip(numbers.to_list(), self.lines.gather(rows).to_list(), strict=True))
 
 
 def are_plain(lines: pl.Series, *, graphs: bool) -> pl.Series:
@@ -67,18 +58,37 @@ def are_plain(lines: pl.Series, *, graphs: bool) -> pl.Series:
 
 
 def chunks(stream: IO[bytes], name: str, *, graphs: bool) -> Iterator[Chunk]:
-    """Split the plain lines of each chunk, in other threads while this one decompresses."""
-    first_line = 1
-    for chunk in map_threads(partial(_split, graphs=graphs), line_chunks(stream, name)):
-        yield replace(chunk, first_line=first_line)
-        first_line += len(chunk.lines)
+    """Split the plain lines of each chunk, in other threads or on a cluster while this one decompresses."""
+    # The texts stay here, so that a cluster need not send them back.
+    texts: deque[bytes] = deque()
+
+    def kept() -> Iterator[bytes]:
+        for text in line_chunks(stream, name):
+            texts.append(text)
+            yield text
+
+    first = 1
+    for batch, others in map_pieces("parsing", partial(_split, graphs=graphs), kept()):
+        count = len(batch) + len(others)
+        others = others.with_columns(others["number"] + first)
+        yield Chunk(texts.popleft(), batch, others, first, first + count - 1)
+        first += count
 
 
-def _split(text: bytes, *, graphs: bool) -> Chunk:
+def decoded(text: bytes) -> str:
+    """Text with BAD_BYTE for what is not UTF-8."""
+    try:
+        return text.decode()
+    except UnicodeDecodeError:
+        return re.sub("[\udc80-\udcff]", lambda _: BAD_BYTE, text.decode(errors="surrogateescape"))
+
+
+def _split(text: bytes, *, graphs: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
     try:
         lines = read_lines(text)
     except pl.exceptions.ComputeError:
-        text = re.sub("[\udc80-\udcff]", lambda _: BAD_BYTE, text.decode(errors="surrogateescape")).encode()
-        lines = read_lines(text)
+        lines = read_lines(decoded(text).encode())
     plain = are_plain(lines, graphs=graphs)
-    return Chunk(text, lines, plain, split_lines(lines.filter(plain), graphs=graphs))
+    rows = (~plain).arg_true()
+    others = pl.DataFrame({"number": rows.cast(pl.Int64), "text": lines.gather(rows)})
+    return split_lines(lines.filter(plain) if len(rows) else lines, graphs=graphs), others

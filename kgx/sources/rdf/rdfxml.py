@@ -16,7 +16,7 @@ from kgx.core.errors import KgxError
 from kgx.sources.rdf.faults import reason_for
 from kgx.sources.rdf.lenient import checked_batches
 from kgx.sources.rejects import Rejects
-from kgx.sources.streams import open_bytes, utf8_blocks
+from kgx.sources.streams import MAX_LINE_BYTES, open_bytes, utf8_blocks
 from kgx.sources.triples import RDF
 
 MAX_DEPTH = 1000
@@ -89,7 +89,7 @@ class _Checker:
     def __init__(self, name: str) -> None:
         self.labels: set[str] = set()
         self._name = name
-        self._depth = 0
+        self._depth = self._since_a_tag = 0
         self._entity_sizes = dict.fromkeys(("amp", "lt", "gt", "quot", "apos"), 1)
         self._parser = expat.ParserCreate(namespace_separator="")
         self._parser.StartElementHandler = self._start
@@ -100,7 +100,10 @@ class _Checker:
     def check(self, blocks: Iterator[bytes]) -> None:
         try:
             for block in blocks:
+                self._since_a_tag += len(block)
                 self._parser.Parse(block, False)
+                if self._since_a_tag > MAX_LINE_BYTES:
+                    self._refuse(f"a value is longer than the limit of {MAX_LINE_BYTES // 10**6} MB.")
             self._parser.Parse(b"", True)
         except expat.ExpatError as error:
             raise KgxError(
@@ -118,6 +121,7 @@ class _Checker:
             )
             self._refuse(f"<{element}> begins XML that is not RDF/XML. {remedy}")
         self._depth += 1
+        self._since_a_tag = 0
         if self._depth > MAX_DEPTH:
             self._refuse(f"elements nest over {MAX_DEPTH:,} deep, which is the limit.")
         if label := attributes.get(RDF + "nodeID"):

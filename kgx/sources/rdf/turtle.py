@@ -9,21 +9,24 @@ import pyoxigraph as ox
 
 from kgx.core.errors import KgxError
 from kgx.sources.rdf.faults import LONG_STRING, SHORT_STRING, TOKEN, check_nesting, cut_off
-from kgx.sources.rdf.mending import PLACEHOLDER, mend
-from kgx.sources.rdf.plain import Chunk, chunks
+from kgx.sources.rdf.mending import Mender
+from kgx.sources.rdf.plain import Chunk, chunks, decoded
+from kgx.sources.rdf.stand_ins import FILLER, UNKNOWN_SCHEME
 from kgx.sources.rdf.terms import BlankNodes, quad_lines, written_labels
 from kgx.sources.rejects import Rejects
 from kgx.sources.streams import MAX_LINE_BYTES
 
-MAX_STATEMENT_CHARACTERS = 64_000_000
+MAX_STATEMENT_CHARACTERS = 32_000_000
 
 _LINE_END = r"[ \t\r]*+(?:#.*)?\n"
 # Whole lines, up to the first that ends a statement or a graph. Any text is scanned, valid or not: a string
 # that is not closed takes the rest of its line.
 _STATEMENT = (
     rf"""(?:[^"'<#.\\}}]++|<[^<>\n]*+>|#.*+|\\[\s\S]|[.}}](?!{_LINE_END})|(?<=\|)\}}|<"""
+    # This may be a number that is cut after its point.
+    r"|(?<=[0-9])\.(?=\r?\n[ \t])"
     # A long string that is followed by a word has lost its end, and met the start of the next.
-    rf"|(?:{LONG_STRING})(?![^\W\d])|UNFINISHED"
+    rf"|(?:{LONG_STRING})(?![^\W\d]|\s+(?!true|false)[^\W\d]\w*+\s)|UNFINISHED"
     rf"""|(?!"{{3}}|'{{3}})(?:{SHORT_STRING})|["'].*+)*+[.}}]{_LINE_END}"""
 )
 _AT_END = re.compile(_STATEMENT.replace("|UNFINISHED", ""))
@@ -47,7 +50,7 @@ def read_turtle(
                 if first_line + len(lines) <= chunk.last_line:
                     parser.finish()
         else:
-            parser.feed(chunk.text.decode() + "\n" * cut, chunk.first_line)
+            parser.feed(decoded(chunk.text) + "\n" * cut, chunk.first_line)
         yield parser.take()
     parser.finish_file(cut)
     yield parser.take()
@@ -55,11 +58,11 @@ def read_turtle(
 
 def _runs_between_plain_lines(chunk: Chunk) -> list[tuple[int, list[str]]] | None:
     """The first line and text of each run of other lines, if these are few and open no long string or graph."""
-    others = chunk.lines.filter(~chunk.plain)
-    if len(others) > len(chunk.lines) / 10 or others.str.contains(r"\"{3}|'{3}|\{").any():
+    others = chunk.others["text"]
+    if len(others) > len(chunk.batch) / 9 or others.str.contains(r"\"{3}|'{3}|\{").any():
         return None
     runs: list[tuple[int, list[str]]] = []
-    for number, line in chunk.others():
+    for number, line in chunk.others.rows():
         if not runs or runs[-1][0] + len(runs[-1][1]) < number:
             runs.append((number, []))
         runs[-1][1].append(line)
@@ -88,6 +91,7 @@ class _Parser:
         self._quads: list[bytes] = []
         self._written: set[str] = set()
         self._blank_nodes = BlankNodes()
+        self._has_placeholders = False
 
     @property
     def between_statements(self) -> bool:
@@ -146,8 +150,8 @@ class _Parser:
             self._parse_each(statements[: len(statements) // 2])
             self._parse_each(statements[len(statements) // 2 :])
             return
-        text, rejected = mend(statements[0], self._line, self._error_in, self._rejects)
-        self._accept(text, rejected)
+        self._has_placeholders = True
+        self._accept(*Mender(statements[0], self._line, self._error_in, self._rejects).mended())
 
     def _accept(self, text: str, rejected: int = 0) -> bool:
         """Take in whole statements, `rejected` of whose triples are accounted for, unless there is an error."""
@@ -159,14 +163,18 @@ class _Parser:
         if parser.prefixes != self._prefixes:
             self._prefixes = parser.prefixes
             self._preamble = "".join(f"@prefix {name}: <{iri}> . " for name, iri in self._prefixes.items())
-        if (placeholder := PLACEHOLDER.encode()) in quads:
-            lines = quads.splitlines(keepends=True)
-            for line in [line for line in lines if placeholder in line][rejected:]:
-                self._rejects.add(self._line, "It is about a term on an invalid line", line.decode())
-            quads = b"".join(line for line in lines if placeholder not in line)
-        self._quads.append(quads)
+        self._quads.append(self._without_placeholders(quads, rejected) if self._has_placeholders else quads)
         self._line += text.count("\n")
         return True
+
+    def _without_placeholders(self, quads: bytes, rejected: int) -> bytes:
+        filler, unknown = FILLER.encode(), UNKNOWN_SCHEME.encode()
+        if filler not in quads and unknown not in quads:
+            return quads
+        lines = [line for line in quads.splitlines(keepends=True) if filler not in line]
+        for line in [line for line in lines if unknown in line][rejected:]:
+            self._rejects.add(self._line, "It relies on a term of an invalid line", line.decode())
+        return b"".join(line for line in lines if unknown not in line)
 
     def _error_in(self, text: str) -> SyntaxError | None:
         try:

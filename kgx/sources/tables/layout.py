@@ -10,7 +10,7 @@ import polars as pl
 from kgx.core.errors import KgxError
 from kgx.core.progress import say
 from kgx.sources.tables.cells import SPACES, clean, records, split
-from kgx.sources.tables.names import end_columns, is_header, is_known_header, is_number
+from kgx.sources.tables.names import MISSING, end_columns, is_header, is_known_header, is_number
 
 SAMPLE_LINES = 1000
 MAX_COLUMNS = 20_000
@@ -77,7 +77,7 @@ def find_layout(
         # R writes no name over its row numbers.
         first = [None, *first]
     if max(width, len(first)) > MAX_COLUMNS:
-        raise KgxError(f"{name} has over {MAX_COLUMNS:,} columns, which is the limit. Check its format.")
+        raise too_wide(name)
     wide = max(width, len(first))
     guess = (
         header
@@ -85,6 +85,9 @@ def find_layout(
         else is_header(_padded(first, wide), [_padded(row, wide) for row in below])
     )
     if guess or (guess is None and expect_header and wide > 1):
+        if below and _is_units([_padded(row, wide) for row in below]):
+            line = numbered[1][0]
+            say(f"{name}, line {line}: leaving out the row of units.")
         return Layout(separator, wide, _padded(first, wide), line + 1, numeric_keys, unsure=False)
     names = (
         None
@@ -94,11 +97,15 @@ def find_layout(
     return Layout(separator, width, names, line, numeric_keys, unsure=guess is None and names is None)
 
 
+def too_wide(name: str) -> KgxError:
+    return KgxError(f"{name} has over {MAX_COLUMNS:,} columns, which is the limit. Check its format.")
+
+
 def _rows(lines: pl.DataFrame, separator: str) -> list[tuple[int, Row]]:
-    rows = (
-        _split_records(lines, separator).select("line", pl.col("cells").list.eval(clean(pl.element()))).rows()
-    )
-    return [(line, row) for line, row in rows if any(row)]
+    cells = pl.col("cells").list.head(MAX_COLUMNS + 1).list.eval(clean(pl.element()))
+    return [
+        (line, row) for line, row in _split_records(lines, separator).select("line", cells).rows() if any(row)
+    ]
 
 
 def _separator(lines: pl.DataFrame, spaces: bool) -> str:
@@ -107,7 +114,7 @@ def _separator(lines: pl.DataFrame, spaces: bool) -> str:
     for separator in "\t;,|":
         if not lines["text"].str.contains(separator, literal=True).any():
             continue
-        counts = [len(cells) for cells in _split_records(lines.head(200), separator)["cells"].to_list()]
+        counts = _split_records(lines.head(200), separator)["cells"].list.len().to_list()
         several = [count for count in counts if count > 1]
         # In a short table, titles may outnumber rows.
         below_titles = len(several) > 1 and len(counts) < 2 * _MAX_TITLE_ROWS and counts[-1] > 1
@@ -157,6 +164,18 @@ def _title_rows(numbered: list[tuple[int, Row]], width: int, name: str) -> int:
                 return place
             say(f"{name}, line {numbered[place][0]}: taking {row[0]!r} for a title.")
     return len(rows) - 1
+
+
+def _is_units(rows: list[Row]) -> bool:
+    """Whether the first row has words over columns of numbers, and nothing over the others."""
+    units = []
+    for cell, *column in zip(*rows, strict=True):
+        values = [each for each in column if each and each.lower() not in MISSING]
+        if values and all(map(is_number, values)):
+            units.append(cell)
+        elif cell and not re.fullmatch(r"-|\(.*\)|\[.*\]|(?i:units?:?)", cell):
+            return False
+    return any(units) and not any(map(is_number, units))
 
 
 def totals_line(lines: pl.DataFrame, layout: Layout) -> int | None:

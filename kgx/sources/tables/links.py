@@ -12,7 +12,7 @@ from kgx.sources.rejects import Rejects
 from kgx.sources.tables.names import end_columns, is_number, key_column, relation_columns
 from kgx.sources.tables.nodes import as_batch, complete_rows, node_batches
 from kgx.sources.tables.table import Table
-from kgx.sources.tables.values import keys, spellings
+from kgx.sources.tables.values import keys, spellings, warn_of_twins
 from kgx.sources.triples import LINK_PROPERTY
 
 DEFAULT_RELATION = "link"
@@ -52,8 +52,10 @@ def link_batches(
     needed = {roles.head: "head", roles.tail: "tail"} | (
         {roles.relation: "relation"} if roles.relation else {}
     )
-    for rows in table.rows(rejects.add):
-        rows = complete_rows(rows, needed, rejects)
+    warn_of_twins(table, [roles.head, roles.tail])
+    if roles.relation:
+        warn_of_twins(table, [roles.relation])
+    for rows in complete_rows(table, needed, rejects):
         triples = pl.DataFrame({"subject": rows[roles.head], "object": rows[roles.tail]}).with_columns(
             predicate=rows[roles.relation] if roles.relation else pl.lit(DEFAULT_RELATION)
         )

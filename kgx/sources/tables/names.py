@@ -16,7 +16,12 @@ _RELATIONS = (
 _KEYS = ("key", "uri", "iri", "id", "nodeid", "node", "entity", "identifier", "vertex")
 _OTHER_WORDS = (
     "name title class category group community label labels weight score value date year description "
-    "seed seeds person people user item film movie actor director author paper company product customer"
+    "seed seeds person people user item film movie actor director author paper company product customer "
+    "rating head tail relation predicate subject object source target"
+)
+_DATE_WORDS = (
+    "birthdate birthday born created datetime died dob founded joined modified published released seen since "
+    "until updated"
 )
 _ID_NAME = r"[a-z]I[dD]$|[_ :](?i:id)$"
 # Only `\N` is missing among texts too: NA may be a country or a title.
@@ -58,6 +63,17 @@ def key_column(names: Sequence[str | None]) -> int | None:
     plain = [_plain(name) for name in names]
     words = _KEYS if plain[0] in _KEYS or not re.search(_ID_NAME, names[0] or "") else ("key",)
     return next((plain.index(word) for word in words if word in plain), None)
+
+
+def is_date_name(name: str) -> bool:
+    """Whether a column's name promises dates.
+
+    >>> [is_date_name(name) for name in ("Release Date", "createdAt", "since", "candidates", "views_since")]
+    [True, True, True, False, False]
+    """
+    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    rest = [word for word in words if word not in ("at", "on", "first", "last", "valid")]
+    return "date" in (*words[:1], *words[-1:]) or (len(rest) == 1 and rest[0] in _DATE_WORDS.split())
 
 
 def is_number(cell: str | None) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from kgx.core.errors import KgxError
+from kgx.core.names import NAME_PROPERTIES
 from kgx.sources.rejects import Rejects
 from kgx.sources.tables.names import key_column
 from kgx.sources.tables.table import LINE, Table
@@ -22,14 +23,17 @@ def node_batches(table: Table, rejects: Rejects) -> Iterator[pl.DataFrame]:
     lists = [column for column in columns if table.sample.schema[column] == pl.List(pl.String)]
     typed = spellings(table, [column for column in columns if column not in (key, *lists)])
     typed |= dict.fromkeys(lists, TEXT)
-    for rows in table.rows(rejects.add):
-        rows = complete_rows(rows, {key: "key"}, rejects)
+    # `Name` and `TITLE` name a node too.
+    usual = {name.lower(): name for name in NAME_PROPERTIES if name not in columns}
+    for rows in complete_rows(table, {key: "key"}, rejects):
         for column, spelling in typed.items():
             cells = pl.DataFrame({"subject": rows[key], "cell": rows[column]})
             if column in lists:
                 cells = cells.explode("cell")
             triples = cells.select("subject", spelling.literals(pl.col("cell")).struct.unnest())
-            yield as_batch(triples.drop_nulls("object").with_columns(predicate=pl.lit(column)))
+            yield as_batch(
+                triples.drop_nulls("object").with_columns(predicate=pl.lit(usual.get(column.lower(), column)))
+            )
 
 
 def _key(table: Table) -> str:
@@ -40,17 +44,24 @@ def _key(table: Table) -> str:
     return columns[key_column(columns) or 0]
 
 
-def complete_rows(rows: pl.DataFrame, roles: dict[str, str], rejects: Rejects) -> pl.DataFrame:
+def complete_rows(table: Table, roles: dict[str, str], rejects: Rejects) -> Iterator[pl.DataFrame]:
     """Make the columns that have a role text, and reject the rows in which one is empty."""
-    rows = rows.with_columns(keys(rows[column], rejects.name).alias(column) for column in roles)
-    for column, role in roles.items():
-        if rows[column].has_nulls():
-            missing = rows.filter(rows[column].is_null())
-            for line, cells in zip(missing[LINE], missing.drop(LINE).iter_rows(), strict=True):
-                text = "\t".join("" if cell is None else str(cell) for cell in cells)
-                rejects.add(line, f"The row has no {role}", text)
-            rows = rows.filter(rows[column].is_not_null())
-    return rows
+    samples = {column: keys(table.sample[column], table.name) for column in roles}
+    # pandas writes 12 as 12.0 in a column where one number is missing.
+    pointed = [column for column, cells in samples.items() if cells.str.contains(r"^-?[0-9]+\.0$").all()]
+    if any(cells.str.contains(r"^-?[0-9]+\.0*[1-9]").any() for cells in samples.values()):
+        pointed = []
+    for rows in table.rows(rejects.add):
+        rows = rows.with_columns(keys(rows[column], table.name).alias(column) for column in roles)
+        rows = rows.with_columns(pl.col(pointed).str.strip_suffix(".0"))
+        for column, role in roles.items():
+            if rows[column].has_nulls():
+                missing = rows.filter(rows[column].is_null())
+                for line, cells in zip(missing[LINE], missing.drop(LINE).iter_rows(), strict=True):
+                    text = "\t".join("" if cell is None else str(cell) for cell in cells)
+                    rejects.add(line, f"The row has no {role}", text)
+                rows = rows.filter(rows[column].is_not_null())
+        yield rows
 
 
 def as_batch(triples: pl.DataFrame) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from kgx.core.errors import KgxError
 from kgx.sources.formats import split_name
 from kgx.sources.tables.names import key_column
 from kgx.sources.tables.table import open_table
-from kgx.sources.tables.values import Spelling, spellings
+from kgx.sources.tables.values import TEXT, Spelling, spellings, warn_of_twins
 
 _DTYPES = {"integer": pl.Int64, "double": pl.Float64}
 
@@ -19,7 +19,7 @@ def read_table(
 ) -> pl.DataFrame:
     """Read a CSV, TSV, space-separated or Parquet file, compressed or not. A malformed row is an error.
 
-    In a text file the first column stays text, since it usually holds keys, as does one called key or id.
+    A column called key comes first. In a text file the first column stays text, as does one called id.
 
     Args:
         header: Whether the first row names the columns, if that is known. Without one they are `column_1`,
@@ -37,6 +37,7 @@ def read_table(
     if not table.columns:
         raise KgxError(f"{path} is empty. Check the path.")
     columns = table.content_columns
+    columns = sorted(columns, key=lambda column: column.lower() != "key")
     rows = pl.concat([*table.rows(refuse)] or [table.sample])
     key = columns[key_column(columns) or 0]
     types = (
@@ -44,6 +45,9 @@ def read_table(
         if typed and table.layout
         else {}
     )
+    for column, spelling in types.items():
+        if spelling is TEXT:
+            warn_of_twins(table, [column])
     return pl.DataFrame(
         [_typed(rows[column], types[column]) if column in types else rows[column] for column in columns]
     )

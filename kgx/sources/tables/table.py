@@ -12,15 +12,17 @@ import polars as pl
 from kgx.core.errors import KgxError
 from kgx.core.progress import say
 from kgx.sources.formats import split_name
-from kgx.sources.streams import open_bytes, open_file
+from kgx.sources.streams import CHUNK_BYTES, joined, open_bytes, open_file
 from kgx.sources.tables.cells import SPACES, clean, is_open, numbered_lines, records, split
 from kgx.sources.tables.layout import (
     MARKED,
+    MAX_COLUMNS,
     SAMPLE_LINES,
     SURE_COMMENT,
     Layout,
     Row,
     find_layout,
+    too_wide,
     totals_line,
 )
 from kgx.sources.tables.names import end_columns, key_column
@@ -28,6 +30,8 @@ from kgx.sources.tables.names import end_columns, key_column
 # The column that numbers a table's lines or rows. No header can hold its name.
 LINE = "\0line"
 FRAME_ROWS = 200_000
+MAX_PACKED_PARQUET_BYTES = 256_000_000
+_CELLS_AT_ONCE = 4_000_000
 
 # Takes a bad row's line number, the reason and its text.
 Reject = Callable[[int, str, str], None]
@@ -103,6 +107,8 @@ def frame_table(frame: pl.LazyFrame, name: str) -> Table:
             raise _damaged(name, error) from None
 
     columns = frame.collect_schema().names()
+    if len(columns) > MAX_COLUMNS:
+        raise too_wide(name)
     # Polars and pandas number the columns that they are given no names for.
     named = not all(column.removeprefix("column_").isdecimal() for column in columns)
     return Table(name, columns, named, rows)
@@ -111,8 +117,15 @@ def frame_table(frame: pl.LazyFrame, name: str) -> Table:
 def _parquet_table(path: Path, stream: io.BufferedReader, name: str) -> Table:
     with open_file(path) as file:
         compressed = not file.peek().startswith(b"PAR1")
+    source: Path | bytes = path
+    if compressed:
+        refusal = (
+            f"{name} unpacks to over {MAX_PACKED_PARQUET_BYTES // 10**6} MB, the limit for packed Parquet."
+        )
+        blocks = iter(partial(stream.read, CHUNK_BYTES), b"")
+        source = joined(blocks, MAX_PACKED_PARQUET_BYTES, f"{refusal} Unpack it first.")
     try:
-        frame = pl.scan_parquet(io.BytesIO(stream.read()) if compressed else path, glob=False)
+        frame = pl.scan_parquet(source, glob=False)
         return frame_table(frame.drop("^__index_level_.*$"), name)
     except (pl.exceptions.PolarsError, OSError) as error:
         raise _damaged(name, error) from None
@@ -137,7 +150,9 @@ def _text_rows(
     if not columns:
         return
     with open_bytes(path) as stream:
-        for lines in records(numbered_lines(stream, name), layout.separator):
+        # Rows may leave out their last cells, so a chunk's size does not bound that of its table.
+        chunks = records(numbered_lines(stream, name), layout.separator)
+        for lines in (part for chunk in chunks for part in chunk.iter_slices(_CELLS_AT_ONCE // len(columns))):
             lines = lines.filter(pl.col("line") >= layout.first_line, pl.col("line").ne_missing(totals))
             lines = split(lines, layout.separator)
             lines = _well_formed(_without_comments(lines, layout), layout, reject)

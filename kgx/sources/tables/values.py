@@ -8,10 +8,13 @@ import polars as pl
 
 from kgx.core.errors import KgxError
 from kgx.core.progress import warn
-from kgx.sources.tables.names import MISSING
+from kgx.sources.tables.names import MISSING, is_date_name
 from kgx.sources.tables.table import LINE, Table
 from kgx.sources.triples import XSD
 
+# Spreadsheets count days from 1900 or 1904. These are 1927 and 2119; years and Unix times lie outside.
+_FIRST_SERIAL, _LAST_SERIAL = 10_000, 80_000
+_FEW_VALUES = 300
 _WHOLE = r"(?:0|[1-9][0-9]*)"
 _GROUP_MARK = r"[ '\u00a0\u202f\u2019]"
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y")
@@ -133,6 +136,7 @@ class _Judge:
         self._fitting = list(_SPELLINGS)
         self._example: tuple[int, str] | None = None
         self._spoiler: tuple[int, str] | None = None
+        self._greatest = 0.0
         # For two spellings, the first line and cell that they read differently.
         self._disputes: dict[tuple[Spelling, Spelling], tuple[int, str]] = {}
 
@@ -146,6 +150,8 @@ class _Judge:
         if cells.is_empty():
             return
         self._example = self._example or cells.row(0)
+        greatest = cells.select(cell.cast(pl.Float64, strict=False).abs().max()).item()
+        self._greatest = max(self._greatest, greatest or 0)
         # Plain numbers are the common case, and they need only one test.
         if cells.select(_INTEGER.lexical(cell).is_not_null().all()).item():
             self._fitting = [each for each in self._fitting if each.datatype in ("integer", "double")]
@@ -177,6 +183,16 @@ class _Judge:
         if not self._fitting or self._example is None:
             return TEXT
         best, *others = self._fitting
+        if (
+            best in (_INTEGER, _DOUBLE)
+            and is_date_name(column)
+            and _FIRST_SERIAL <= self._greatest < _LAST_SERIAL
+        ):
+            line, cell = self._example
+            raise KgxError(
+                f"{name}, line {line}: {cell!r} in the column {column!r} may be a spreadsheet's number for a date. "
+                "Write dates as 2024-12-31, or rename the column if it holds none."
+            )
         if best is _DOUBLE and not self._points_group:
             return best
         disputes = [self._disputes[best, other] for other in others if (best, other) in self._disputes]
@@ -227,3 +243,17 @@ def keys(cells: pl.Series, name: str) -> pl.Series:
             cells = cells.cast(pl.Int64)
     text = _native(cells.dtype, cells.name, name).lexical(pl.first())
     return cells.to_frame().select(text).to_series().replace(["", r"\N"], None)
+
+
+def warn_of_twins(table: Table, columns: Sequence[str]) -> None:
+    """Name two values that differ only in how they were typed. Among many names, such pairs are usual."""
+    values = pl.concat([keys(table.sample[column], table.name) for column in columns])
+    values = values.drop_nulls().unique(maintain_order=True)
+    if len(values) > _FEW_VALUES:
+        return
+    folded = values.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    if (repeated := folded.is_duplicated()).any():
+        first, second = values.filter(folded == folded.filter(repeated)[0])[:2]
+        warn(
+            f"{table.name} has both {first!r} and {second!r}, which stay apart. Spell them alike if they are one."
+        )

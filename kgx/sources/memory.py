@@ -15,9 +15,9 @@ from urllib.parse import quote
 import polars as pl
 
 from kgx.core.errors import KgxError
-from kgx.sources.files import FileSource, counted
+from kgx.sources.files import FileSource
 from kgx.sources.reading import Reading
-from kgx.sources.rejects import Rejects
+from kgx.sources.rejects import Rejects, counted
 from kgx.sources.streams import CHUNK_BYTES
 from kgx.sources.tables.links import link_batches
 from kgx.sources.tables.table import frame_table

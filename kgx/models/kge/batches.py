@@ -1,13 +1,15 @@
 """Training triples as batches of queries that share their negatives."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kgx.core.parallel import spans
-from kgx.models.kge.triples import Rows, Size, Triples, ranges, run_starts
+from kgx.models.kge.triples import Rows, Size, Triples, among, ranges, run_starts
+
+_SYMMETRY_SAMPLE = 50_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,9 @@ class Batch:
         starts: Query i has the answers from `starts[i]` up to `starts[i + 1]`.
         triples: For each answer, the row of the training triple that it came from.
         negatives: The entities that every query is contrasted with.
+        chances: The chance that each had of being a negative.
+        luck: A uniform random number for each query.
+        own_is_wrong: For each query, whether its own entity counts as a further negative.
     """
 
     entities: NDArray[np.int64]
@@ -30,19 +35,43 @@ class Batch:
     answers: NDArray[np.int64]
     triples: NDArray[np.int64]
     negatives: NDArray[np.int64]
+    chances: NDArray[np.float64]
+    luck: NDArray[np.float32]
+    own_is_wrong: NDArray[np.bool_]
+
+    def renumbered(self) -> tuple[NDArray[np.int64], "Batch"]:
+        """The distinct entities that the batch names, and the batch with their places for their numbers."""
+        rows, places = np.unique(
+            np.concatenate([self.entities, self.answers, self.negatives]), return_inverse=True
+        )
+        entities, answers, negatives = np.split(places, np.cumsum([len(self.entities), len(self.answers)]))
+        return rows, replace(self, entities=entities, answers=answers, negatives=negatives)
 
 
 class Batches:
     """Asks each triple both ways in every epoch.
 
     Up to `merge` triples that ask the same query share one row of the score matrix, which is most of the cost.
-    `weights` says how much the answers of each relation and reciprocal count.
+    `weights` says how much the answers of each relation and reciprocal count. An entity's chance of being a
+    negative grows as its degree to the power of `popularity`, since popular entities are the likeliest wrong answers.
+    For the relations that `lenient` marks, a query's own entity is not held against it.
     """
 
     def __init__(
-        self, triples: Triples, size: Size, weights: NDArray[np.float32], merge: int, seed: int
+        self,
+        triples: Triples,
+        size: Size,
+        weights: NDArray[np.float32],
+        merge: int,
+        seed: int,
+        *,
+        popularity: float = 0.0,
+        lenient: NDArray[np.bool_] | None = None,
     ) -> None:
         self._triples, self._size, self._weights = triples, size, weights
+        self._lenient = np.tile(np.zeros(size.relations, bool) if lenient is None else lenient, 2)
+        degrees = sum(np.bincount(triples[:, end], minlength=size.entities) for end in (0, 2))
+        self._appeal = np.power(degrees + 1.0, popularity)
         random = np.random.default_rng(seed)
         forward, backward = (_grouped(triples, end, size, merge, random) for end in (0, 2))
         self._order = np.concatenate([forward[0], backward[0]])
@@ -70,22 +99,27 @@ class Batches:
             parts = [np.concatenate(runs[start:stop]) for start, stop in together]
         else:
             parts = np.array_split(queries, -(-len(queries) // batch_size))
-        for part in parts:
-            drawn = random.choice(
-                self._size.entities, min(negatives, self._size.entities), False, shuffle=False
-            )
-            yield self._batch(np.sort(part), np.sort(drawn))
+        chances = inclusion_chances(self._appeal, negatives)
+        for part, drawn in zip(parts, _samples(chances, random), strict=False):
+            yield self._batch(np.sort(part), drawn, chances[drawn], random.random(len(part), np.float32))
 
-    def _batch(self, queries: Rows, negatives: NDArray[np.int64]) -> Batch:
+    def _batch(
+        self,
+        queries: Rows,
+        negatives: NDArray[np.int64],
+        chances: NDArray[np.float64],
+        luck: NDArray[np.float32],
+    ) -> Batch:
         firsts = self._starts[queries].astype(np.int64)
         counts = self._starts[queries + 1] - firsts
         entities, relations, _ = self._ends(firsts)
         places = ranges(firsts, counts)
         starts = np.concatenate([[0], np.cumsum(counts)])
         triples = self._order[places].astype(np.int64)
-        return Batch(
-            entities, relations, self._weights[relations], starts, self._ends(places)[2], triples, negatives
-        )
+        weights, answers = self._weights[relations], self._ends(places)[2]
+        loops = np.logical_or.reduceat(answers == entities.repeat(counts), starts[:-1])
+        wrong = ~loops & ~self._lenient[relations]
+        return Batch(entities, relations, weights, starts, answers, triples, negatives, chances, luck, wrong)
 
     def _ends(self, places: Rows) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
         """The entity, relation and answer at some places of the order."""
@@ -96,6 +130,36 @@ class Batches:
             relations + backward * self._size.relations,
             np.where(backward, heads, tails),
         )
+
+
+def inclusion_chances(appeal: NDArray[np.float64], count: int) -> NDArray[np.float64]:
+    """Chances that sum to `count`, in proportion to `appeal` as far as none passes 1.
+
+    >>> inclusion_chances(np.array([1.0, 30.0, 3.0]), 2).tolist()
+    [0.25, 1.0, 0.75]
+    """
+    if count >= len(appeal):
+        return np.ones(len(appeal))
+    top = np.sort(np.partition(appeal, -count)[-count:])[::-1]
+    # The factor for the others if the top 0, 1, 2, ... are certain. It rises for as long as they have to be.
+    factors = (count - np.arange(count)) / (appeal.sum() - np.cumsum(top) + top)
+    return np.minimum(1.0, appeal * float(factors.max()))
+
+
+def _samples(chances: NDArray[np.float64], random: np.random.Generator) -> Iterator[NDArray[np.int64]]:
+    """Endless samples that hold each entity with its chance, at a cost that hardly depends on how many there are."""
+    order = random.permutation(len(chances))
+    ends = np.cumsum(chances[order])
+    points = np.arange(round(ends[-1]))
+    while True:
+        yield np.sort(order[np.searchsorted(ends[:-1], points + random.random(), side="right")])
+
+
+def symmetric_relations(triples: Triples, size: Size) -> NDArray[np.bool_]:
+    """For each relation, whether most of its triples also hold backwards."""
+    sample = triples[:: 1 + len(triples) // _SYMMETRY_SAMPLE]
+    mirrored = np.bincount(sample[:, 1], among(sample[:, ::-1], triples), size.relations)
+    return 2 * mirrored > np.bincount(sample[:, 1], minlength=size.relations)
 
 
 def corruption_shares(triples: Triples, size: Size) -> NDArray[np.float64]:

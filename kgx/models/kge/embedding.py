@@ -9,11 +9,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from kgx.core.parallel import spans
+from kgx.core.parallel import map_pieces, spans
 from kgx.models.kge.scorers import Scorer, compare, compare_all
 from kgx.models.kge.triples import KnownAnswers, Rows, Size, Triples, both_ways, run_starts
 
 _SCORES_AT_ONCE = 2**22
+# A piece is what one machine of a cluster takes at a time.
+_SCORES_IN_A_PIECE = 2**28
 # Fewer queries than this leave a matrix product waiting for memory.
 _FEWEST_QUERIES = 32
 _TRIPLES_AT_ONCE = 2**12
@@ -28,6 +30,10 @@ class Ranker(Protocol):
 
 def queries_at_once(candidates: int) -> int:
     return max(_FEWEST_QUERIES, _SCORES_AT_ONCE // max(candidates, 1))
+
+
+def pieces(queries: int, candidates: int) -> list[tuple[int, int]]:
+    return spans(queries, max(_FEWEST_QUERIES, _SCORES_IN_A_PIECE // max(candidates, 1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +80,10 @@ class Embedding:
         for run in self._runs(relations):
             candidates = self.scorer.project(self.entities, self._parameters(relations[run[:1]]))
             # The nearest candidate has the largest q·c - |c|² / 2.
-            offsets = torch.linalg.vector_norm(candidates, dim=1).square() / -2
+            near = self.scorer.metric == "euclidean"
+            offsets = torch.linalg.vector_norm(candidates, dim=1).square() / -2 if near else None
             for part, queries in self._queries(entities, relations, run):
-                yield part, _linear(queries, candidates, offsets if self.scorer.metric != "dot" else None)
+                yield part, _linear(queries, candidates, offsets)
 
     def top(
         self,
@@ -95,6 +102,26 @@ class Embedding:
             without: Answers to leave out.
         """
         k = min(k, len(self.entities))
+        answers, scores = np.empty((len(entities), k), np.int64), np.empty((len(entities), k), np.float32)
+        parts = [slice(*span) for span in pieces(len(entities), len(self.entities))]
+        tops = map_pieces(
+            "scoring",
+            lambda part: self._top(entities[part], relations[part], k, allowed, without),
+            parts,
+            threaded=False,
+        )
+        for part, top in zip(parts, tops, strict=True):
+            answers[part], scores[part] = top
+        return answers, scores
+
+    def _top(
+        self,
+        entities: Rows,
+        relations: Rows,
+        k: int,
+        allowed: NDArray[np.bool_] | None,
+        without: KnownAnswers | None,
+    ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         answers, empty = np.empty((len(entities), k), np.int64), np.empty((len(entities), k), bool)
         barred = (
             None

@@ -1,177 +1,150 @@
 """Fused loops for the CPU. Each has a twin in plain torch, which other devices run and tests compare it with."""
 
 import math
-from typing import cast
+from typing import Any, cast
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from kgx.algorithms.compiled import Function
+from kgx.algorithms.compiled import Function, prefetch
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
 
-_ZERO, _ONE, _TINY = np.float32(0), np.float32(1), np.float32(1e-12)
-# A squared distance from bfloat16 products is noise below this share of the query's squared length.
-_RESOLUTION = np.float32(2**-8)
+ZERO, ONE, TINY = np.float32(0), np.float32(1), np.float32(1e-12)
+# How an entity and a relation's operand make a query.
+SUM, PRODUCT, COMPLEX_PRODUCT = range(3)
+_CACHE_LINE = 64
 
 
-def _kernel(function: Function) -> Function:
-    """With fastmath, without which sums do not vectorise."""
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function))
+def aligned(rows: int, columns: int, kind: DTypeLike = np.float32) -> NDArray[Any]:
+    """An unfilled matrix that starts on a cache line, as NumPy's own do not, in the large pages that torch's lack."""
+    size = rows * columns * np.dtype(kind).itemsize
+    room = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -room.ctypes.data % _CACHE_LINE
+    return room[start : start + size].view(kind).reshape(rows, columns)
 
 
-@_kernel
-def _exp(x: np.float32) -> np.float32:
-    """exp(x) for x <= 0, as exp(x / 64) ** 64, which vectorises where the library's does not."""
-    x = max(x, np.float32(-30)) * np.float32(1 / 64)
-    y = _ONE + x * (_ONE + x * (np.float32(1 / 2) + x * (np.float32(1 / 6) + x * np.float32(1 / 24))))
-    for _ in range(6):
-        y *= y
-    return y
+def kernel(function: Function) -> Function:
+    """With fastmath, without which sums do not vectorise. It counts no references, so it cannot allocate."""
+    compiled = numba.njit(
+        cache=True, nogil=True, fastmath=True, error_model="numpy", forceinline=True, _nrt=False
+    )
+    return cast(Function, compiled(function))
 
 
-@_kernel
-def _dot(left: Floats, right: Floats) -> np.float32:
-    total = _ZERO
+@kernel
+def fetch(table: Floats, rows: Integers, place: int) -> None:
+    """Start to bring a row from memory, if `rows` has that place."""
+    if place < len(rows):
+        for k in range(0, table.shape[1], _CACHE_LINE // 4):
+            prefetch(table, rows[place] * table.shape[1] + k)
+
+
+@kernel
+def clear(vector: Floats) -> None:
+    for k in range(len(vector)):
+        vector[k] = 0
+
+
+@kernel
+def dot(left: Floats, right: Floats) -> np.float32:
+    total = ZERO
     for k in range(len(left)):
         total += left[k] * right[k]
     return total
 
 
-@_kernel
-def _score(query: Floats, candidate: Floats, euclidean: bool) -> np.float32:
-    if not euclidean:
-        return _dot(query, candidate)
-    total = _TINY
-    for k in range(len(query)):
-        total += (query[k] - candidate[k]) * (query[k] - candidate[k])
-    return -np.float32(math.sqrt(total))
+@kernel
+def add_scaled(total: Floats, factor: np.float32, vector: NDArray[Any]) -> None:
+    for k in range(len(total)):
+        total[k] += factor * np.float32(vector[k])
 
 
-@_kernel
-def _pull(
-    query: Floats, candidate: Floats, slope: float, shrink: float, query_gradient: Floats, gradient: Floats
+@kernel
+def _add_product(total: Floats, left: Floats, right: Floats) -> None:
+    for k in range(len(total)):
+        total[k] += left[k] * right[k]
+
+
+@kernel
+def _add_complex_product(total: Floats, left: Floats, right: Floats, sign: np.float32) -> None:
+    """With a `sign` of -1, `right` is conjugated."""
+    half = len(total) // 2
+    real, imaginary = total[:half], total[half:]
+    a, b, c, d = left[:half], left[half:], right[:half], right[half:]
+    for k in range(half):
+        real[k] += a[k] * c[k] - sign * b[k] * d[k]
+        imaginary[k] += b[k] * c[k] + sign * a[k] * d[k]
+
+
+@kernel
+def make_queries(
+    operation: int, table: Floats, entities: Integers, operands: Floats, relations: Integers, queries: Floats
 ) -> None:
-    """Add the gradient of `slope * query·candidate + shrink * (|query|² + |candidate|²) / 2`."""
-    across, along = np.float32(slope), np.float32(shrink)
-    for k in range(len(query)):
-        query_gradient[k] += across * candidate[k] + along * query[k]
-    for k in range(len(query)):
-        gradient[k] = across * query[k] + along * candidate[k]
-
-
-@_kernel
-def softmax_gradients(
-    starts: Integers,
-    weights: Floats,
-    own_is_wrong: NDArray[np.bool_],
-    euclidean: bool,
-    stand_for: float,
-    penalty: float,
-    products: Floats,
-    queries: Floats,
-    own: Floats,
-    answers: Floats,
-    negative_squares: Floats,
-    query_gradients: Floats,
-    own_gradients: Floats,
-    answer_gradients: Floats,
-    column_sums: Floats,
-) -> float:
-    """Return the softmax loss, fill the gradients, and replace `products` by the loss's gradient in them.
-
-    `query_gradients` still lacks `products @ negatives`. The negatives' is `products.T @ queries`, less
-    `column_sums * negatives` for distances.
-    """
-    width = products.shape[1]
-    slopes = np.ones(width, np.float32)
-    loss = 0.0
     for i in range(len(queries)):
-        row, query, query_gradient = products[i], queries[i], query_gradients[i]
-        square = _dot(query, query)
-        if euclidean:
-            floor = _RESOLUTION * square + _TINY
-            for j in range(width):
-                squared = max(square + negative_squares[j] - row[j] - row[j], floor)
-                slopes[j] = _ONE / np.float32(math.sqrt(squared))
-                row[j] = -squared * slopes[j]
-        top = row[0]
-        for j in range(width):
-            top = max(top, row[j])
-        total, sloped = _ZERO, _ZERO
-        for j in range(width):
-            share = _exp(row[j] - top)
-            row[j] = share * slopes[j]
-            total += share
-            sloped += row[j]
-
-        rivals = top + math.log(stand_for * total)
-        own_score = _score(query, own[i], euclidean)
-        own_share = 0.0
-        if own_is_wrong[i]:
-            rivals = max(rivals, own_score) + math.log1p(math.exp(-abs(rivals - own_score)))
-            own_share = math.exp(max(float(own_score - rivals), -30.0))
-
-        query_gradient[:] = 0
-        pressure = 0.0
-        for place in range(starts[i], starts[i + 1]):
-            answer = answers[place]
-            score = _score(query, answer, euclidean)
-            gap = rivals - score
-            small = math.exp(-min(abs(gap), 30.0))
-            miss = weights[i] * (1 if gap > 0 else small) / (1 + small)
-            loss += weights[i] * (
-                max(gap, 0.0) + math.log1p(small) + penalty * (square + _dot(answer, answer))
-            )
-            pressure += miss
-            slope = miss / -score if euclidean else miss
-            shrink = 2 * penalty * weights[i] + (slope if euclidean else 0.0)
-            _pull(query, answer, -slope, shrink, query_gradient, answer_gradients[place])
-        push = float(pressure * own_share / (-own_score if euclidean else _ONE))
-        _pull(query, own[i], push, -push if euclidean else 0.0, query_gradient, own_gradients[i])
-
-        factor = np.float32(pressure * max(1 - own_share, 1e-9) / total)
-        for j in range(width):
-            row[j] *= factor
-        if euclidean:
-            for j in range(width):
-                column_sums[j] += row[j]
-            for k in range(len(query)):
-                query_gradient[k] -= factor * sloped * query[k]
-    return loss
+        fetch(table, entities, i + 2)
+        query, entity, operand = queries[i], table[entities[i]], operands[relations[i]]
+        clear(query)
+        if operation == SUM:
+            add_scaled(query, ONE, entity)
+            add_scaled(query, ONE, operand)
+        elif operation == PRODUCT:
+            _add_product(query, entity, operand)
+        else:
+            _add_complex_product(query, entity, operand, ONE)
 
 
-@_kernel
-def adagrad(
-    table: Floats, squares: Floats, rows: Integers, order: Integers, gradients: Floats, rate: float
+@kernel
+def pass_back(
+    operation: int,
+    table: Floats,
+    entities: Integers,
+    operands: Floats,
+    relations: Integers,
+    gradients: Floats,
+    entity_gradients: Floats,
+    operand_gradients: Floats,
 ) -> None:
-    """Update rows by the sum of their gradients. `order` sorts `rows`."""
+    """From the `gradients` of the queries, fill those of their entities, and add to those of the operands."""
+    for i in range(len(gradients)):
+        fetch(table, entities, i + 2)
+        gradient, entity, operand = gradients[i], table[entities[i]], operands[relations[i]]
+        of_entity, of_operand = entity_gradients[i], operand_gradients[relations[i]]
+        clear(of_entity)
+        if operation == SUM:
+            add_scaled(of_entity, ONE, gradient)
+            add_scaled(of_operand, ONE, gradient)
+        elif operation == PRODUCT:
+            _add_product(of_entity, gradient, operand)
+            _add_product(of_operand, gradient, entity)
+        else:
+            _add_complex_product(of_entity, gradient, operand, -ONE)
+            _add_complex_product(of_operand, gradient, entity, -ONE)
+
+
+@kernel
+def adagrad(table: Floats, squares: Floats, rows: Integers, gradients: Floats, rate: float) -> None:
+    """Update distinct rows. `squares` has a column for each of the table's, or one for their mean."""
     step = np.float32(rate)
-    summed = np.zeros(table.shape[1], np.float32)
-    for place in range(len(order)):
-        row, gradient = rows[order[place]], gradients[order[place]]
-        if place + 1 < len(order) and rows[order[place + 1]] == row:
-            for k in range(len(summed)):
-                summed[k] += gradient[k]
+    for place in range(len(rows)):
+        vector, square, gradient = table[rows[place]], squares[rows[place]], gradients[place]
+        if len(square) == 1:
+            square[0] += dot(gradient, gradient) / len(gradient)
+            add_scaled(vector, -step / np.float32(math.sqrt(square[0] + TINY)), gradient)
             continue
-        vector, square = table[row], squares[row]
-        for k in range(len(summed)):
-            total = summed[k] + gradient[k]
-            square[k] += total * total
-            vector[k] -= step * total / np.float32(math.sqrt(square[k] + _TINY))
-            summed[k] = 0
+        for k in range(len(vector)):
+            square[k] += gradient[k] * gradient[k]
+            vector[k] -= step * gradient[k] / np.float32(math.sqrt(square[k] + TINY))
 
 
-@_kernel
-def count_rivals(scores: Floats, rows: Integers, targets: Floats) -> NDArray[np.float64]:
-    """For each target, how many scores in its row are higher, with half for each that is equal."""
-    counts = np.empty(len(rows))
+@kernel
+def count_rivals(scores: Floats, rows: Integers, targets: Floats, counts: NDArray[np.float64]) -> None:
+    """For each target, count the scores in its row that are higher, with half for each that is equal."""
     for i in range(len(rows)):
         row, target = scores[rows[i]], targets[i]
         halves = np.int32(0)
         for j in range(len(row)):
             halves = np.int32(halves + np.int32(row[j] > target) + np.int32(row[j] >= target))
         counts[i] = halves / 2
-    return counts

@@ -7,14 +7,15 @@ import torch
 from torch import Tensor
 
 from kgx.core.graph import TRAIN
-from kgx.models.kge.batches import Batch, Batches, corruption_shares
+from kgx.models.kge.batches import Batch, Batches, corruption_shares, symmetric_relations
 from kgx.models.kge.embedding import Embedding
+from kgx.models.kge.kernels import aligned, make_queries, pass_back
 from kgx.models.kge.losses import Loss
 from kgx.models.kge.recipes import Recipe
-from kgx.models.kge.scorers import Scorer
+from kgx.models.kge.scorers import Elementwise, Scorer
 from kgx.models.kge.splits import Split
 from kgx.models.kge.tables import Encoder, Table
-from kgx.models.kge.triples import Size, Triples
+from kgx.models.kge.triples import Size, Triples, run_starts
 
 # Makes an encoder from the final recipe, the device and a seeded generator on the CPU.
 MakeEncoder = Callable[[Recipe, torch.device, torch.Generator], Encoder]
@@ -33,8 +34,9 @@ class LinkLearner:
     ) -> None:
         self.scorer, self.entities, self.relations = scorer, entities, relations
         self.size, self.recipe = size, recipe
-        stand_for = recipe.pressure * max(1.0, size.entities / recipe.negatives)
-        self.loss = Loss(recipe.loss, scorer.metric, recipe.margin, recipe.penalty, stand_for)
+        self.loss = Loss(
+            recipe.loss, scorer.metric, recipe.margin, recipe.penalty, recipe.pressure, recipe.draws
+        )
         self._batches: Batches | None = None
 
     def use(self, triples: Triples, seed: int, weight: float = 1.0) -> None:
@@ -43,7 +45,13 @@ class LinkLearner:
         weights = np.full(2 * self.size.relations, weight, np.float32)
         if self.recipe.sampler == "bernoulli":
             weights *= 2 * corruption_shares(triples, self.size)
-        self._batches = Batches(triples, self.size, weights, self.recipe.merge, seed)
+        # Only the softmax corrects for negatives that are not uniform.
+        popularity = self.recipe.popularity if self.recipe.loss == "softmax" else 0.0
+        # Such a model does best to rank the query's own entity first, and the answer second.
+        lenient = None if self.scorer.expresses_symmetry else symmetric_relations(triples, self.size)
+        self._batches = Batches(
+            triples, self.size, weights, self.recipe.merge, seed, popularity=popularity, lenient=lenient
+        )
         self.entities.use(triples)
 
     def use_all(self, split: Split, seed: int) -> None:
@@ -71,8 +79,12 @@ class LinkLearner:
         return mean_loss(((self, batch) for batch in self.batches(random)), pace)
 
     def step(self, batch: Batch, pace: float) -> Tensor:
-        rows = [batch.entities, batch.answers, batch.negatives]
-        own, answers, negatives = self.entities.encode(batch, rows)
+        table, scorer = self.entities, self.scorer
+        if isinstance(table, Table) and isinstance(scorer, Elementwise) and self.loss.fuses(table.values):
+            return self._fused_step(batch, pace, table, scorer)
+        rows, local = batch.renumbered()
+        (vectors,) = self.entities.encode(batch, [rows])
+        own = vectors.index_select(0, torch.from_numpy(local.entities).to(vectors.device, non_blocking=True))
         if self.scorer.by_relation:
             distinct, counts = np.unique(batch.relations, return_counts=True)
             relations = self.relations.take(distinct)
@@ -81,12 +93,27 @@ class LinkLearner:
         else:
             relations = self.relations.take(batch.relations)
             queries = self.scorer.query(own, relations)
-        candidates = (self.scorer.project(each, relations) for each in (own, answers, negatives))
-        loss = self.loss(batch, queries, *candidates)
+        loss = self.loss(local, queries, self.scorer.project(vectors, relations))
         loss.backward()
         self.entities.step(pace)
         self.relations.step(pace)
         return loss.detach()
+
+    def _fused_step(self, batch: Batch, pace: float, table: Table, scorer: Elementwise) -> Tensor:
+        """The same, on the table's own rows, with autograd only for the few relations."""
+        firsts = run_starts(batch.relations)
+        operands = scorer.operands(self.relations.take(batch.relations[firsts]))
+        values, shape = table.values.numpy(), (len(batch.entities), self.recipe.dim)
+        formula = scorer.operation, values, batch.entities, operands.detach().numpy(), np.cumsum(firsts) - 1
+        queries, of_entities, of_operands = aligned(*shape), aligned(*shape), torch.zeros_like(operands)
+        make_queries(*formula, queries)
+        contrast = self.loss.contrast(batch, queries, values)
+        pass_back(*formula, contrast.query_gradients, of_entities, of_operands.numpy())
+        for rows, gradients in contrast.row_gradients(of_entities):
+            table.update(rows, torch.from_numpy(gradients), table.rate * pace)
+        operands.backward(of_operands)
+        self.relations.step(pace)
+        return torch.tensor(contrast.loss)
 
     def state(self) -> dict[str, Tensor]:
         parts = {"entities": self.entities.state(), "relations": self.relations.state()}
@@ -108,8 +135,9 @@ def new_learner(
     if make_encoder:
         entities = make_encoder(recipe, device, random)
     else:
-        values = torch.randn(size.entities, recipe.dim, generator=random).mul_(recipe.initial_scale)
-        entities = Table(values.to(device), recipe.learning_rate)
+        values = torch.from_numpy(aligned(size.entities, recipe.dim))
+        values.normal_(0, recipe.initial_scale, generator=random)
+        entities = Table(values.to(device), recipe.learning_rate, by_row=True)
     values = scorer.initial_relations(2 * size.relations, recipe.dim, random)
     relations = Table(values.to(device), recipe.learning_rate * recipe.relation_rate)
     return LinkLearner(scorer, entities, relations, size, recipe)

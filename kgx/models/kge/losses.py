@@ -1,7 +1,6 @@
 """The three losses, each summed over the answers of a batch."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -10,9 +9,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from kgx.models.kge import kernels
 from kgx.models.kge.batches import Batch
+from kgx.models.kge.kernels import Floats
 from kgx.models.kge.scorers import Metric, compare, compare_all
+from kgx.models.kge.softmax import Contrast, Settings
 
 LossName = Literal["softmax", "margin", "self-adversarial"]
 
@@ -27,33 +27,47 @@ class Loss:
     Attributes:
         margin: By how much an answer should win; for "self-adversarial", the distance that divides true from false.
         penalty: The weight of |query|² + |answer|², the duality-induced regulariser of Zhang et al. (2020).
-        stand_for: How many entities each negative stands for in the softmax.
+        pressure: The weight of the negatives in the softmax. Below 1, answers that already win are left alone.
+        draws: On the CPU, how many negatives carry the softmax's gradient for an answer that loses.
     """
 
     name: LossName
     metric: Metric
     margin: float = 1.0
     penalty: float = 0.0
-    stand_for: float = 1.0
+    pressure: float = 1.0
+    draws: int = 12
 
-    def __call__(
-        self, batch: Batch, queries: Tensor, own: Tensor, answers: Tensor, negatives: Tensor
-    ) -> Tensor:
-        """The loss from the vectors of the batch's queries, their entities, its answers and its negatives."""
-        if self.name == "softmax" and self.metric != "manhattan" and queries.is_cpu:
-            fused: Tensor = _FusedSoftmax.apply(self, batch, queries, own, answers, negatives)
+    def __call__(self, batch: Batch, queries: Tensor, vectors: Tensor) -> Tensor:
+        """The loss of a batch whose entities, answers and negatives are rows of `vectors`."""
+        if self.fuses(queries):
+            fused: Tensor = _FusedSoftmax.apply(self, batch, queries, vectors)
             return fused
-        return self.plain(batch, queries, own, answers, negatives)
+        return self.plain(batch, queries, vectors)
 
-    def plain(self, batch: Batch, queries: Tensor, own: Tensor, answers: Tensor, negatives: Tensor) -> Tensor:
-        """The same in plain torch, for any device."""
-        owners = torch.as_tensor(_owners(batch), device=queries.device)
+    def fuses(self, vectors: Tensor) -> bool:
+        """Whether `contrast` can take the place of `plain`."""
+        return self.name == "softmax" and self.metric != "manhattan" and vectors.is_cpu
+
+    def contrast(self, batch: Batch, queries: Floats, vectors: Floats) -> Contrast:
+        settings = Settings(self.metric == "euclidean", float(self.penalty), self.draws)
+        return Contrast(settings, batch, queries, vectors, self._offsets(batch))
+
+    def plain(self, batch: Batch, queries: Tensor, vectors: Tensor) -> Tensor:
+        """The loss in plain torch, for any device."""
+
+        def sent(array: NDArray[Any]) -> Tensor:
+            return torch.from_numpy(array).to(queries.device, non_blocking=True)
+
+        owners = sent(np.repeat(np.arange(len(queries)), np.diff(batch.starts)))
+        own, answers, negatives = (
+            vectors.index_select(0, sent(rows)) for rows in (batch.entities, batch.answers, batch.negatives)
+        )
         asked = queries.index_select(0, owners)
         right, wrong = compare(asked, answers, self.metric), compare_all(queries, negatives, self.metric)
         if self.name == "softmax":
-            excused = torch.as_tensor(~_own_is_wrong(batch), device=queries.device)
-            itself = compare(queries, own, self.metric).masked_fill(excused, -torch.inf)
-            rivals = torch.logaddexp(wrong.logsumexp(dim=1) + np.log(self.stand_for), itself)
+            itself = compare(queries, own, self.metric).masked_fill(sent(~batch.own_is_wrong), -torch.inf)
+            rivals = torch.logaddexp((wrong + sent(self._offsets(batch))).logsumexp(dim=1), itself)
             losses = softplus(rivals[owners] - right)
         elif self.name == "margin":
             losses = (wrong.index_select(0, owners) + (self.margin - right)[:, None]).relu().mean(dim=1)
@@ -63,52 +77,22 @@ class Loss:
             losses = softplus(-right - offset) + (hardness * softplus(wrong + offset)).sum(dim=1)[owners]
         if self.penalty:
             losses = losses + self.penalty * (asked.square().sum(dim=1) + answers.square().sum(dim=1))
-        return losses @ torch.as_tensor(batch.weights, device=queries.device)[owners]
+        return losses @ sent(batch.weights)[owners]
 
-
-@cache
-def product_type() -> torch.dtype:
-    """bfloat16 where the CPU multiplies it natively, which is several times as fast."""
-    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return torch.bfloat16 if native and torch.backends.mkldnn.is_available() else torch.float32
+    def _offsets(self, batch: Batch) -> Floats:
+        """With these added to their scores, the negatives stand for all entities in the softmax."""
+        return np.log(self.pressure / batch.chances).astype(np.float32)
 
 
 class _FusedSoftmax(torch.autograd.Function):
-    """The softmax loss and its gradients in three matrix products and one pass over the scores."""
-
     @staticmethod
-    def forward(
-        context: Any,
-        loss: Loss,
-        batch: Batch,
-        queries: Tensor,
-        own: Tensor,
-        answers: Tensor,
-        negatives: Tensor,
-    ) -> Tensor:
-        euclidean = loss.metric == "euclidean"
-        short_queries, short_negatives = queries.to(product_type()), negatives.to(product_type())
-        products = (short_queries @ short_negatives.T).float()
-        vectors = [each.detach().contiguous() for each in (queries, own, answers)]
-        gradients = [torch.empty_like(each) for each in vectors]
-        column_sums = torch.zeros(len(negatives))
-        squares = torch.linalg.vector_norm(negatives, dim=1).square()
-        total = kernels.softmax_gradients(
-            batch.starts,
-            batch.weights,
-            _own_is_wrong(batch),
-            euclidean,
-            float(loss.stand_for),
-            float(loss.penalty),
-            *(each.numpy() for each in (products, *vectors, squares, *gradients, column_sums)),
-        )
-        slopes = products.to(product_type())
-        gradients[0] += (slopes @ short_negatives).float()
-        gradients.append((slopes.T @ short_queries).float())
-        if euclidean:
-            gradients[3].addcmul_(negatives, column_sums[:, None], value=-1)
-        context.gradients = gradients
-        return torch.tensor(total)
+    def forward(context: Any, loss: Loss, batch: Batch, queries: Tensor, vectors: Tensor) -> Tensor:
+        contrast = loss.contrast(batch, *(each.detach().contiguous().numpy() for each in (queries, vectors)))
+        of_vectors = torch.zeros(vectors.shape)
+        for rows, gradients in contrast.row_gradients():
+            of_vectors.numpy()[rows] = gradients
+        context.gradients = torch.from_numpy(contrast.query_gradients), of_vectors
+        return torch.tensor(contrast.loss)
 
     @staticmethod
     def backward(context: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
@@ -116,12 +100,3 @@ class _FusedSoftmax(torch.autograd.Function):
         gradients, context.gradients = context.gradients, None
         factor = float(outer[0])
         return None, None, *(each if factor == 1 else each.mul_(factor) for each in gradients)
-
-
-def _owners(batch: Batch) -> NDArray[np.int64]:
-    return np.repeat(np.arange(len(batch.entities)), np.diff(batch.starts))
-
-
-def _own_is_wrong(batch: Batch) -> NDArray[np.bool_]:
-    """For each query, whether its own entity is none of its answers."""
-    return ~np.logical_or.reduceat(batch.answers == batch.entities[_owners(batch)], batch.starts[:-1])

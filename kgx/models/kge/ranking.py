@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from kgx.core.parallel import spans
+from kgx.core.parallel import map_pieces, spans
 from kgx.models.kge import kernels
-from kgx.models.kge.embedding import Ranker, queries_at_once
+from kgx.models.kge.embedding import Ranker, pieces, queries_at_once
 from kgx.models.kge.triples import (
     KnownAnswers,
     Rows,
@@ -35,6 +35,7 @@ class Exam:
     def __init__(
         self, triples: Triples, known: Triples, size: Size, barred: NDArray[np.bool_] | None = None
     ) -> None:
+        self._size = size
         self._barred = np.flatnonzero([] if barred is None else barred)
         self._asked = both_ways(triples, size)
         self._known = KnownAnswers(known, size, about=self._asked[:, 0])
@@ -52,28 +53,41 @@ class Exam:
     def ranks(self, ranker: Ranker, advance: Callable[[int], None] | None = None) -> Ranks:
         """(2, triples): the rank of each tail, and of each head."""
         ranks = np.empty(len(self._asked))
-        for part, block in ranker.blocks(self._entities, self._relations):
-            places = self._order[ranges(self._starts[part], self._counts[part])]
-            rows = np.repeat(np.arange(len(part)), self._counts[part])
-            targets = block[rows, self._asked[places, 2]]
-            block[self._known.of(self._entities[part], self._relations[part])] = torch.finfo(block.dtype).min
-            block[:, self._barred] = torch.finfo(block.dtype).min
-            rivals = count_rivals(block, rows, targets)
-            # A score that is not a number beats nothing, and must not pass for first place.
-            ranks[places] = np.where(targets.isfinite().cpu().numpy(), 1 + rivals, np.nan)
-            # Otherwise this block would last until the next has been made.
-            del block
+        parts = pieces(self.query_count, self._size.entities)
+        ranked = map_pieces("evaluation", lambda span: self._ranked(ranker, *span), parts, threaded=False)
+        for (start, stop), (places, found) in zip(parts, ranked, strict=True):
+            ranks[places] = found
             if advance:
-                advance(len(part))
+                advance(stop - start)
         return ranks.reshape(2, -1)
 
     def mrr(self, ranker: Ranker) -> float:
         return float(np.mean(1 / self.ranks(ranker)))
 
+    def _ranked(self, ranker: Ranker, start: int, stop: int) -> tuple[Rows, Ranks]:
+        """The places of the answers to a span of the queries, and their ranks."""
+        all_places, ranks = [], []
+        for part, block in ranker.blocks(self._entities[start:stop], self._relations[start:stop]):
+            chosen = part + start
+            places = self._order[ranges(self._starts[chosen], self._counts[chosen])]
+            rows = np.repeat(np.arange(len(chosen)), self._counts[chosen])
+            targets = block[rows, self._asked[places, 2]]
+            lowest = torch.finfo(block.dtype).min
+            block[self._known.of(self._entities[chosen], self._relations[chosen])] = lowest
+            block[:, self._barred] = lowest
+            rivals = count_rivals(block, rows, targets)
+            all_places.append(places)
+            # A score that is not a number beats nothing, and must not pass for first place.
+            ranks.append(np.where(targets.isfinite().cpu().numpy(), 1 + rivals, np.nan))
+            # Otherwise this block would last until the next has been made.
+            del block
+        return np.concatenate(all_places), np.concatenate(ranks)
+
 
 def count_rivals(scores: Tensor, rows: NDArray[np.int64], targets: Tensor) -> Ranks:
     if scores.is_cpu:
-        counts: Ranks = kernels.count_rivals(scores.contiguous().numpy(), rows, targets.numpy())
+        counts = np.empty(len(rows))
+        kernels.count_rivals(scores.contiguous().numpy(), rows, targets.numpy(), counts)
         return counts
     return plain_count_rivals(scores, rows, targets)
 

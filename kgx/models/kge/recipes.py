@@ -67,6 +67,8 @@ class Recipe:
         merge: The most answers that share one query.
         patience: Checks without progress before training stops.
         pressure: The weight of the negatives in the softmax. Below 1, answers that already win are left alone.
+        popularity: An entity's chance of being a negative grows as its degree to this power.
+        draws: How many negatives carry the gradient for an answer that loses.
         matrices: For a model with a matrix for each relation, the most relations in a batch.
     """
 
@@ -84,6 +86,8 @@ class Recipe:
     penalty: float = 0.0
     patience: int = 3
     pressure: float = 1 / 16
+    popularity: float = 0.0
+    draws: int = 12
     matrices: int = 32
 
     def with_options(self, training: Training) -> "Recipe":

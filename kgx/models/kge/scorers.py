@@ -10,6 +10,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from kgx.models.kge.kernels import COMPLEX_PRODUCT, PRODUCT, SUM
+
 Metric = Literal["dot", "euclidean", "manhattan"]
 
 
@@ -22,12 +24,14 @@ class Scorer(ABC):
             Models with a matrix for each relation, or that project their candidates, need this.
         projects: Whether `project` changes the candidates, so that a batch can hold only one relation.
         complex: Whether the vectors are complex, and so of even length.
+        expresses_symmetry: Whether two entities can each be the other's best answer under one relation.
     """
 
     metric: Metric = "dot"
     by_relation = False
     projects = False
     complex = False
+    expresses_symmetry = True
 
     @abstractmethod
     def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
@@ -46,6 +50,38 @@ class Scorer(ABC):
         return None
 
 
+class Elementwise(Scorer):
+    """A query is the sum, the product or the complex product of the entity and the relation's operand.
+
+    On the CPU, such a model's whole step is fused.
+    """
+
+    operation: int
+
+    def operands(self, relations: Tensor) -> Tensor:
+        """(n, width) relations -> (n, dim) operands."""
+        return relations
+
+    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
+        operands = self.operands(relations)
+        if self.operation != COMPLEX_PRODUCT:
+            return entities + operands if self.operation == SUM else entities * operands
+        (a, b), (c, d) = entities.chunk(2, dim=1), operands.chunk(2, dim=1)
+        return torch.cat([a * c - b * d, a * d + b * c], dim=1)
+
+    def affine(self, relations: Tensor) -> Tensor | None:
+        if self.metric == "manhattan":
+            return None
+        operands = self.operands(relations)
+        zeros = torch.zeros_like(operands)
+        if self.operation == SUM:
+            return torch.stack([zeros + 1, zeros, operands], dim=1)
+        if self.operation == PRODUCT:
+            return torch.stack([operands, zeros, zeros], dim=1)
+        real, imaginary = operands.chunk(2, dim=1)
+        return torch.stack([real.repeat(1, 2), torch.cat([-imaginary, imaginary], dim=1), zeros], dim=1)
+
+
 class Refinement(Scorer):
     """A model that extends a simpler one, from whose parameters it starts.
 
@@ -62,25 +98,21 @@ class Refinement(Scorer):
         """Change initial `relations` in place, to score as the simpler model's do."""
 
 
-class TransE(Scorer):
+class TransE(Elementwise):
+    operation = SUM
+    expresses_symmetry = False
+
     def __init__(self, norm: int = 2) -> None:
         self.metric = "euclidean" if norm == 2 else "manhattan"
 
     def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
         return 0.01 * torch.randn(count, dim, generator=random)
 
-    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
-        return entities + relations
-
-    def affine(self, relations: Tensor) -> Tensor | None:
-        if self.metric == "manhattan":
-            return None
-        return torch.stack([torch.ones_like(relations), torch.zeros_like(relations), relations], dim=1)
-
 
 class _ProjectedTransE(Refinement):
     metric = "euclidean"
     projects = True
+    expresses_symmetry = False
 
     def simpler(self) -> Scorer:
         return TransE()
@@ -119,44 +151,33 @@ class TransR(_ProjectedTransE):
         return candidates @ relations[0, dim:].view(dim, dim)
 
 
-class RotatE(Scorer):
+class RotatE(Elementwise):
     """A relation is an angle for each complex number."""
 
     metric = "euclidean"
+    operation = COMPLEX_PRODUCT
     complex = True
 
     def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
         return math.pi * (2 * torch.rand(count, dim // 2, generator=random) - 1)
 
-    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
-        return _complex_product(entities, relations.cos(), relations.sin())
-
-    def affine(self, relations: Tensor) -> Tensor:
-        return _complex_affine(relations.cos(), relations.sin())
+    def operands(self, relations: Tensor) -> Tensor:
+        return torch.cat([relations.cos(), relations.sin()], dim=1)
 
 
-class DistMult(Scorer):
+class DistMult(Elementwise):
+    operation = PRODUCT
+
     def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
         return 0.1 * torch.randn(count, dim, generator=random)
 
-    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
-        return entities * relations
 
-    def affine(self, relations: Tensor) -> Tensor:
-        return torch.stack([relations, torch.zeros_like(relations), torch.zeros_like(relations)], dim=1)
-
-
-class ComplEx(Scorer):
+class ComplEx(Elementwise):
+    operation = COMPLEX_PRODUCT
     complex = True
 
     def initial_relations(self, count: int, dim: int, random: torch.Generator) -> Tensor:
         return 0.1 * torch.randn(count, dim, generator=random)
-
-    def query(self, entities: Tensor, relations: Tensor) -> Tensor:
-        return _complex_product(entities, *relations.chunk(2, dim=1))
-
-    def affine(self, relations: Tensor) -> Tensor:
-        return _complex_affine(*relations.chunk(2, dim=1))
 
 
 class Rescal(Refinement):
@@ -164,7 +185,9 @@ class Rescal(Refinement):
         return ComplEx()
 
     def adopt(self, relations: Tensor, simpler: Tensor) -> None:
-        scale, swap, _ = ComplEx().affine(simpler).unbind(dim=1)
+        form = ComplEx().affine(simpler)
+        assert form is not None
+        scale, swap, _ = form.unbind(dim=1)
         matrices = scale.diag_embed() + swap.diag_embed().roll(simpler.shape[1] // 2, dims=1)
         relations.copy_(matrices.flatten(1))
 
@@ -188,16 +211,6 @@ class HolE(Scorer):
         spectrum = torch.fft.rfft(entities) * torch.complex(*relations.chunk(2, dim=1))
         query: Tensor = torch.fft.irfft(spectrum, n=entities.shape[1])
         return query
-
-
-def _complex_product(entities: Tensor, real: Tensor, imaginary: Tensor) -> Tensor:
-    left, right = entities.chunk(2, dim=1)
-    return torch.cat([left * real - right * imaginary, left * imaginary + right * real], dim=1)
-
-
-def _complex_affine(real: Tensor, imaginary: Tensor) -> Tensor:
-    scale, swap = torch.cat([real, real], dim=1), torch.cat([-imaginary, imaginary], dim=1)
-    return torch.stack([scale, swap, torch.zeros_like(scale)], dim=1)
 
 
 def compare(queries: Tensor, candidates: Tensor, metric: Metric) -> Tensor:

@@ -33,44 +33,44 @@ class Encoder(Protocol):
 
 
 class Table:
-    """Rows trained by Adagrad."""
+    """Rows trained by Adagrad. With `by_row`, a row's numbers share one rate, which halves the memory."""
 
-    def __init__(self, values: Tensor, rate: float) -> None:
+    def __init__(self, values: Tensor, rate: float, *, by_row: bool = False) -> None:
         self.values, self.rate = values, rate
-        self.squares = torch.zeros_like(values)
-        self._taken: list[tuple[Tensor, Tensor]] = []
+        self.squares = values.new_zeros(len(values), 1 if by_row else values.shape[1])
+        self._taken: list[tuple[NDArray[np.int64], Tensor]] = []
 
     def take(self, rows: NDArray[np.int64]) -> Tensor:
         """Copies of some rows, whose gradients the next step applies."""
-        index = torch.as_tensor(rows, device=self.values.device)
-        vectors = self.values.index_select(0, index).requires_grad_()
-        self._taken.append((index, vectors))
+        vectors = self.values.index_select(0, self._index(rows)).requires_grad_()
+        self._taken.append((rows, vectors))
         return vectors
 
     def step(self, pace: float) -> None:
-        update = self.fused_update if self.values.is_cpu else self.plain_update
         for rows, vectors in self._taken:
             if vectors.grad is not None:
-                update(rows, vectors.grad, self.rate * pace)
+                self.update(rows, vectors.grad, self.rate * pace)
         self._taken.clear()
 
-    def fused_update(self, rows: Tensor, gradients: Tensor, rate: float) -> None:
-        # Distinct keys make the quick sort give the same order on every CPU.
-        order = np.argsort(rows.numpy() * len(rows) + np.arange(len(rows)))
-        kernels.adagrad(
-            self.values.numpy(),
-            self.squares.numpy(),
-            rows.numpy(),
-            order,
-            gradients.contiguous().numpy(),
-            rate,
-        )
+    def update(self, rows: NDArray[np.int64], gradients: Tensor, rate: float) -> None:
+        """Move each row by the sum of its gradients. Nothing else changes a table in a step."""
+        if not (rows[1:] > rows[:-1]).all():
+            # On the host, since a GPU would have to be waited for.
+            rows, places = np.unique(rows, return_inverse=True)
+            summed = gradients.new_zeros(len(rows), gradients.shape[1])
+            gradients = summed.index_add_(0, self._index(places), gradients)
+        update = self.fused_update if self.values.is_cpu else self.plain_update
+        update(rows.astype(np.int64, copy=False), gradients, rate)
 
-    def plain_update(self, rows: Tensor, gradients: Tensor, rate: float) -> None:
-        rows, places = rows.unique(return_inverse=True)
-        summed = gradients.new_zeros(len(rows), gradients.shape[1]).index_add_(0, places, gradients)
-        self.squares.index_add_(0, rows, summed.square())
-        self.values.index_add_(0, rows, summed * (self.squares[rows] + 1e-12).rsqrt(), alpha=-rate)
+    def fused_update(self, rows: NDArray[np.int64], gradients: Tensor, rate: float) -> None:
+        kernels.adagrad(self.values.numpy(), self.squares.numpy(), rows, gradients.contiguous().numpy(), rate)
+
+    def plain_update(self, rows: NDArray[np.int64], gradients: Tensor, rate: float) -> None:
+        index, squares = self._index(rows), gradients.square()
+        if self.squares.shape[1] == 1:
+            squares = squares.mean(dim=1, keepdim=True)
+        self.squares.index_add_(0, index, squares)
+        self.values.index_add_(0, index, gradients * (self.squares[index] + 1e-12).rsqrt(), alpha=-rate)
 
     def use(self, triples: Triples) -> None:
         """A table does not look at the graph."""
@@ -83,3 +83,6 @@ class Table:
 
     def state(self) -> dict[str, Tensor]:
         return {"values": self.values, "squares": self.squares}
+
+    def _index(self, rows: NDArray[np.int64]) -> Tensor:
+        return torch.as_tensor(rows).to(self.values.device, non_blocking=True)

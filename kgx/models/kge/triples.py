@@ -122,18 +122,19 @@ def query_keys(entities: Rows, relations: Rows, size: Size) -> NDArray[np.int64]
 
 
 class KnownAnswers:
-    """The distinct answers that some triples give to queries. With `about`, only to those of these entities."""
+    """The answers that some distinct triples give to queries. With `about`, only to those of these entities."""
 
     def __init__(self, triples: Triples, size: Size, about: Rows | None = None) -> None:
         wanted = np.full(size.entities, about is None)
         if about is not None:
             wanted[about] = True
-        queries = both_ways(triples[wanted[triples[:, 0]] | wanted[triples[:, 2]]], size)
-        queries = queries[wanted[queries[:, 0]]]
-        keys, answers = query_keys(queries[:, 0], queries[:, 1], size), queries[:, 2]
-        order = np.lexsort([answers, keys])
-        order = order[run_starts(keys[order], answers[order])]
-        self._keys, self._answers, self._size = keys[order], answers[order], size
+        keys, answers = [], []
+        for end, shift in ((0, 0), (2, size.relations)):
+            chosen = triples.compress(wanted.take(triples[:, end]), axis=0)
+            keys.append(query_keys(chosen[:, end], chosen[:, 1] + shift, size))
+            answers.append(chosen[:, 2 - end])
+        order = np.argsort(joined := np.concatenate(keys))
+        self._keys, self._answers, self._size = joined[order], np.concatenate(answers)[order], size
 
     def of(self, entities: Rows, relations: Rows) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The position of the query, and the answer, for each known answer to these queries."""

@@ -140,6 +140,7 @@ def _join_process_group() -> tuple[int, int]:
     import psutil
     from ray.train import collective, get_context
     from torch import distributed
+    from torch.distributed import TCPStore  # type: ignore[attr-defined]
 
     rank, size = get_context().get_world_rank(), get_context().get_world_size()
     host = ray.util.get_node_ip_address()
@@ -147,8 +148,8 @@ def _join_process_group() -> tuple[int, int]:
         if any(each.address == host for each in addresses):
             # gloo would go by the host's name, which often stands for a loopback address.
             os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
-    first = distributed.TCPStore(host, 0, size, is_master=True, wait_for_workers=False) if rank == 0 else None
+    first = TCPStore(host, 0, size, is_master=True, wait_for_workers=False) if rank == 0 else None
     host, port = collective.broadcast_from_rank_zero((host, first.port) if first else None)
-    store = first or distributed.TCPStore(host, port, size)
+    store = first or TCPStore(host, port, size)
     distributed.init_process_group("gloo", store=store, rank=rank, world_size=size)
     return rank, size

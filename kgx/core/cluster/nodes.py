@@ -62,6 +62,7 @@ class Nodes:
 
     def __init__(self) -> None:
         self.jobs: dict[str, None] = {}
+        self._task = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(_run)
 
     @property
     def cores(self) -> int:
@@ -103,7 +104,7 @@ class Nodes:
         try:
             for item in items:
                 self.jobs[job] = None
-                pending.append(_run.remote(_version(), shared, pickle.dumps(item, 5)))
+                pending.append(self._task.remote(_version(), shared, pickle.dumps(item, 5)))
                 if len(pending) > ahead:
                     yield self._first_result(job, pending)
             while pending:
@@ -149,7 +150,6 @@ def _check_version(host: str, found: str | None, wanted: str) -> None:
         )
 
 
-@ray.remote(num_cpus=1, scheduling_strategy="SPREAD")
 def _run(version: str, function: Parcel, item: bytes) -> bytes:
     # This node may have joined after the roll call.
     _check_version(ray.util.get_node_ip_address(), _version(), version)

@@ -15,6 +15,7 @@ from kgx.models.kge.recipes import Recipe
 from kgx.models.kge.scorers import Elementwise, Scorer
 from kgx.models.kge.splits import Split
 from kgx.models.kge.tables import Encoder, Table
+from kgx.models.kge.together import chosen_gang, epoch_together
 from kgx.models.kge.triples import Size, Triples, run_starts
 
 # Makes an encoder from the final recipe, the device and a seeded generator on the CPU.
@@ -76,6 +77,8 @@ class LinkLearner:
         return self._batches.shuffled(random, batch_size, self.recipe.negatives, run_length)
 
     def epoch(self, random: np.random.Generator, pace: float) -> float:
+        if gang := chosen_gang():
+            return epoch_together(gang, self, random, pace)
         return mean_loss(((self, batch) for batch in self.batches(random)), pace)
 
     def step(self, batch: Batch, pace: float) -> Tensor:

@@ -25,6 +25,7 @@ from kgx.models.kge.recipes import Recipe, Training
 from kgx.models.kge.scorers import Refinement, Scorer
 from kgx.models.kge.splits import Split, facts_of, hold_out
 from kgx.models.kge.tables import Table
+from kgx.models.kge.together import training_together
 from kgx.models.kge.triples import Size, Triples, added_nodes
 from kgx.models.kge.updates import read_earlier, start_from
 from kgx.models.training import Learner, Schedule, check_memory, choose_device, fit, learning_curve
@@ -62,18 +63,19 @@ def train_links(
 
     started = time.perf_counter()
     learner = experiment.learner(make_encoder)
-    if earlier and isinstance(learner.entities, Table):
-        with progress.task("Placing what is new"):
-            start_from(earlier, learner, learner.entities, training.seed)
-    elif isinstance(scorer, Refinement):
-        experiment.start_simpler(learner, scorer)
-    history = experiment.train(learner, training.checkpoint)
-    trained = time.perf_counter()
-    summary, thresholds = experiment.judge(learner.embedding())
-    judged = time.perf_counter()
-    if training.refit and (experiment.split.parts != TRAIN).any():
-        learner.use_all(experiment.split, training.seed)
-        experiment.refit(learner, history)
+    with training_together(learner.entities):
+        if earlier and isinstance(learner.entities, Table):
+            with progress.task("Placing what is new"):
+                start_from(earlier, learner, learner.entities, training.seed)
+        elif isinstance(scorer, Refinement):
+            experiment.start_simpler(learner, scorer)
+        history = experiment.train(learner, training.checkpoint)
+        trained = time.perf_counter()
+        summary, thresholds = experiment.judge(learner.embedding())
+        judged = time.perf_counter()
+        if training.refit and (experiment.split.parts != TRAIN).any():
+            learner.use_all(experiment.split, training.seed)
+            experiment.refit(learner, history)
     if earlier:
         summary["kept_vectors"] = len(earlier.entity_rows)
     summary |= experiment.progress(history, started, trained, judged)

@@ -3,7 +3,8 @@ import datetime
 import pytest
 
 import kgx
-from kgx.database.projection import scan
+from kgx.database.connection import OutOfMemoryError
+from kgx.database.projection import scan, uri_index
 
 SHOP = """
 CREATE (ada:Person {id: 1, name: 'Ada', born: date('1990-01-02'), tags: ['a', 'b']}), (bo:Person {id: 2, name: 'Bo'}),
@@ -81,15 +82,50 @@ def test_nodes_that_share_a_uri_stay_apart(db):
     assert db.graph().keys.n_unique() == 3
 
 
+def test_a_graph_is_the_same_read_in_small_spans_through_the_index_or_as_rows(db, films, monkeypatch):
+    db.load(films)
+    # Of these the index on `uri` has no text.
+    db.execute("CREATE (:Note {name: 'no key'})-[:ON]->(:Resource {uri: 7})-[:ON]->(:Resource)")
+    selections = [
+        {},
+        {"labels": "Resource"},
+        {"cypher": "MATCH (a)-->(b) RETURN a AS source, b AS target, 2 AS weight"},
+    ]
+    expected = [db.graph(**each) for each in selections]
+    asked, fetch = [], db.fetch
+
+    def short_of_memory(text, **parameters):
+        asked.append(text)
+        nodes = (
+            len(parameters["ids"] or range(parameters["first"], parameters["last"]))
+            if "ids" in parameters
+            else None
+        )
+        if "MATCH" in text and "collect(" in text and "$after" not in text and (nodes is None or nodes > 100):
+            raise OutOfMemoryError("too large")
+        return fetch(text, **parameters)
+
+    monkeypatch.setattr(db, "fetch", short_of_memory)
+    monkeypatch.setattr(uri_index, "_FEWEST_NODES", 1)
+    monkeypatch.setattr(uri_index, "SPAN", 100)
+    assert [db.graph(**each) for each in selections] == expected
+    assert sum("$after" in text for text in asked) > len(selections)
+
+
 def test_a_graph_spanning_several_queries_is_whole(db):
     count = scan.SPAN + 5
+    with db.session() as session:
+        session.run(
+            "UNWIND range(1, $count) AS i CALL (i) { CREATE (:N {uri: toString(i)}) } IN TRANSACTIONS",
+            count=count,
+        ).consume()
     db.execute(
-        "UNWIND range(1, $count) AS i CREATE (n {uri: toString(i)}) WITH collect(n) AS all "
-        "UNWIND range(0, $count - 1, 1000) AS i WITH all[i] AS a, all[-i - 1] AS b CREATE (a)-[:TO]->(b)",
-        count=count,
+        "MATCH (n:N) WHERE toInteger(n.uri) % 1000 = 1 WITH collect(n) AS some "
+        "UNWIND range(1, size(some) - 1) AS i WITH some[i] AS a, some[0] AS b CREATE (a)-[:TO]->(b)"
     )
-    expected = [(str(i + 1), "TO", str(count - i)) for i in range(0, count, 1000)]
-    assert db.graph().triples().rows() == sorted(expected)
+    graph = db.graph()
+    assert (graph.node_count, graph.relationship_count, graph.degrees.max()) == (count, 50, 50)
+    assert graph == db.graph(labels="N")
 
 
 @pytest.mark.parametrize("name", ["a`b", "a\\u0060) DETACH DELETE n //", "two words", "$x"])

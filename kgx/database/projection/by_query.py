@@ -1,13 +1,14 @@
 """The relationships that a user's own query returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import neo4j
 import polars as pl
 
 from kgx.core.errors import KgxError, UsageError, listing
 from kgx.core.graph import DEFAULT_TYPE
-from kgx.database.connection import Connection
+from kgx.database.connection import Connection, OutOfMemoryError
 from kgx.database.projection.nodes import all_nodes
 from kgx.database.values import property_column
 
@@ -33,14 +34,20 @@ def query_rows(db: Connection, query: str, parameters: Mapping[str, Any]) -> pl.
             "End it like this: RETURN a AS source, b AS target."
         )
     of_type = "coalesce(toStringOrNull(type), $kgx_type)" if "type" in columns else "$kgx_type"
-    weights = ", collect(weight), collect(weight IS NOT NULL)" * ("weight" in columns)
-    groups = db.fetch(
-        f"CALL () {{\n{query}\n}} RETURN {of_type}, collect({_end('source')}), collect({_end('target')}){weights}",
-        **parameters,
-        kgx_type=DEFAULT_TYPE,
-    )
+    weights = ["weight", "weight IS NOT NULL"] * ("weight" in columns)
+    wanted = [_end("source"), _end("target"), *weights]
+
+    def fetch(lists: Iterable[str]) -> list[neo4j.Record]:
+        text = f"CALL () {{\n{query}\n}} RETURN {of_type}, {', '.join(lists)}"
+        return db.fetch(text, **parameters, kgx_type=DEFAULT_TYPE)
+
+    try:
+        groups = fetch(f"collect({each})" for each in wanted)
+    except OutOfMemoryError:
+        # Groups of one row are slow, but the server holds none of them.
+        groups = fetch(f"[each IN [{each}] WHERE each IS NOT NULL]" for each in wanted)
     sources, targets, *rest = (
-        [each for group in groups for each in group[i]] for i in range(1, 5 if weights else 3)
+        [each for group in groups for each in group[i]] for i in range(1, len(wanted) + 1)
     )
     types = pl.DataFrame(
         [(group[0], len(group[1])) for group in groups], {"type": pl.String, "n": int}, orient="row"

@@ -12,6 +12,7 @@ from kgx.database.quoting import quote
 
 # The check of a node without a key is MARK, its element id, and its labels and properties, each after a MARK.
 MARK = "\x1e"
+UNTITLED = "''"
 NEOSEMANTICS_LABELS = ("_GraphConfig", "_NsPrefDef", "_MapDef", "_MapNs")
 _SIGNATURE = (
     "reduce(text = $mark + elementId(n), part IN labels(n) + [name IN keys(n) "
@@ -41,6 +42,12 @@ class Identity:
             choices.append(f"CASE WHEN n:{quote(label)} THEN $label{number} + {values} END")
         return cls(f"coalesce({', '.join(choices)}, {_SIGNATURE})", parameters)
 
+    def sufficient_for(self, checks: pl.Series) -> "Identity":
+        """Without the signature, unless these checks hold one. It makes Neo4j read a whole batch before it writes."""
+        if checks.str.starts_with(MARK).any():
+            return self
+        return Identity(self.expression.replace(_SIGNATURE, "''"), self.parameters)
+
     def comparable(self, check: str) -> object:
         """A check without what may differ for one node: the order of properties, and those that kgx wrote."""
         if not check.startswith(MARK):
@@ -64,8 +71,8 @@ def property_names(db: Connection) -> set[str]:
 def title_expression(db: Connection) -> str:
     # Asking each node for a property that the database has never held is the slowest kind of miss.
     held = property_names(db)
-    choices = [f"toStringOrNull(n.{name}), " for name in NAME_PROPERTIES if name in held]
-    return f"coalesce({''.join(choices)}'')"
+    choices = [f"toStringOrNull(n.{name})" for name in NAME_PROPERTIES if name in held]
+    return f"coalesce({', '.join(choices)}, {UNTITLED})" if choices else UNTITLED
 
 
 def unique_properties(db: Connection) -> list[tuple[str, Sequence[str]]]:

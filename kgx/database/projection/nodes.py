@@ -1,7 +1,9 @@
 """Reads nodes: their keys, names and labels at once, and their properties on need."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 
 import neo4j
 import numpy as np
@@ -10,52 +12,93 @@ from numpy.typing import NDArray
 
 from kgx.core.properties import Properties, taken
 from kgx.database.connection import Connection, OutOfMemoryError
-from kgx.database.projection.identity import Identity, is_data_label, keys_from_checks, title_expression
-from kgx.database.projection.scan import Ids, as_ids, node_ids, rows_of, scan
+from kgx.database.projection.identity import (
+    UNTITLED,
+    Identity,
+    is_data_label,
+    keys_from_checks,
+    title_expression,
+)
+from kgx.database.projection.scan import Ids, as_ids, joined_ids, node_ids, rows_of, scan
+from kgx.database.projection.uri_index import index_serves, indexed_uris
 from kgx.database.results.records import read_runs, written_names
 from kgx.database.values import property_column
 
 # A property may be a long vector.
 _PROPERTY_SPAN = 5_000
-_FEWEST_BY_INDEX, _MOST_BY_INDEX = 100_000, 5_000_000
-_SCHEMA = {"id": pl.Int64, "check": pl.String, "title": pl.String, "group": pl.Int32}
+_SCHEMA = {"id": pl.Int64, "group": pl.Int32, "title": pl.String, "check": pl.String}
 
 
 def read_nodes(
     db: Connection, ids: Ids, identity: Identity, exclude_labels: Sequence[str] = ()
 ) -> pl.DataFrame:
-    """The `key`, `title`, `labels`, `id` and `check` of the user's nodes among `ids`, sorted by id."""
+    """The `key`, `title`, `labels`, `id` and `check` of the user's nodes among the sorted `ids`, sorted by id.
+
+    `place` is where the node stands in the index on `uri`, if that was read.
+    """
+    nodes = None
+    if index_serves(db, len(ids)):
+        with suppress(OutOfMemoryError):
+            nodes = _with_indexed_checks(db, ids, identity, exclude_labels)
+    if nodes is None:
+        nodes = _scanned(db, ids, identity, exclude_labels).with_columns(place=pl.lit(None, pl.Int64))
+    return nodes.select(
+        keys_from_checks(nodes["check"]).alias("key"), "title", "labels", "id", "check", "place"
+    )
+
+
+def _with_indexed_checks(
+    db: Connection, ids: Ids, identity: Identity, exclude_labels: Sequence[str]
+) -> pl.DataFrame:
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(indexed_uris, db)
+        nodes, indexed = _scanned(db, ids, None, exclude_labels), reading.result()
+    places = rows_of(nodes["id"].to_numpy(), indexed["id"].to_numpy())
+    nodes = nodes.with_columns(check=taken(indexed["uri"], places), place=places)
+    if not len(others := nodes["id"].filter(places < 0)):
+        return nodes
+    rest = _scanned(db, others.to_numpy(), identity, exclude_labels)
+    return pl.concat([nodes.filter(places >= 0), rest], how="diagonal").sort("id")
+
+
+def _scanned(
+    db: Connection, ids: Ids, identity: Identity | None, exclude_labels: Sequence[str]
+) -> pl.DataFrame:
+    """The nodes' `id`, `labels`, `title` and, given an identity, `check`."""
+    texts = {"title": title_expression(db), "check": identity and identity.expression}
+    texts = {name: text for name, text in texts.items() if text not in (None, UNTITLED)}
 
     def read(rows: list[neo4j.Record], _: int) -> tuple[list[list[str]], pl.DataFrame]:
         rows = [
             row for row in rows if all(is_data_label(each) and each not in exclude_labels for each in row[0])
         ]
-        columns = [[value for row in rows for value in row[column]] for column in (1, 2, 3)]
-        groups = np.repeat(np.arange(len(rows)), [len(row[1]) for row in rows])
-        return [sorted(row[0]) for row in rows], pl.DataFrame(
-            [*columns, groups], schema=_SCHEMA, orient="col"
-        )
+        columns = {
+            name: pl.Series(list(chain.from_iterable(row[number] for row in rows)), dtype=pl.String)
+            for number, name in enumerate(texts, 2)
+        }
+        groups = np.repeat(np.arange(len(rows), dtype=np.int32), [len(row[1]) for row in rows])
+        part = pl.DataFrame({"id": joined_ids(row[1] for row in rows), "group": groups, **columns})
+        return [sorted(row[0]) for row in rows], part.sort("id")
 
-    text = f"RETURN labels(n), collect(i), collect({identity.expression}), collect({title_expression(db)})"
+    text = "RETURN labels(n), collect(i)" + "".join(f", collect({each})" for each in texts.values())
     label_sets: list[list[str]] = []
     parts = [pl.DataFrame(schema=_SCHEMA)]
-    for labels, part in scan(db, ids, text, read, identity.parameters):
+    for labels, part in scan(db, ids, text, read, identity.parameters if identity else None):
         parts.append(part.with_columns(pl.col("group") + len(label_sets)))
         label_sets += labels
-    nodes = pl.concat(parts, rechunk=True).sort("id")
+    nodes = pl.concat(parts, how="diagonal", rechunk=True)
     return nodes.select(
-        key=keys_from_checks(nodes["check"]),
+        "id",
+        "check",
         title=pl.when(pl.col("title") != "").then("title"),
         labels=pl.Series(label_sets, dtype=pl.List(pl.String)).gather(nodes["group"]),
-        id="id",
-        check="check",
     )
 
 
 def all_nodes(db: Connection, labels: Sequence[str] = ()) -> pl.DataFrame:
     """`read_nodes` for the whole database, or some labels."""
     identity = Identity.of_nodes(db, written_names(read_runs(db)))
-    return with_distinct_keys(db, read_nodes(db, node_ids(db, labels), identity))
+    return with_distinct_keys(db, read_nodes(db, node_ids(db, labels), identity).drop("place"))
 
 
 def with_distinct_keys(db: Connection, nodes: pl.DataFrame) -> pl.DataFrame:
@@ -72,22 +115,13 @@ def with_distinct_keys(db: Connection, nodes: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def uri_order(db: Connection, ids: Ids) -> NDArray[np.int64] | None:
-    """The rows of these sorted ids in the order of the index on `uri`, if that covers them all."""
-    has_index = (
-        "SHOW RANGE INDEXES WHERE labelsOrTypes = ['Resource'] AND properties = ['uri'] AND state = 'ONLINE'"
-    )
-    if not _FEWEST_BY_INDEX <= len(ids) <= _MOST_BY_INDEX or not db.fetch(has_index):
+def uri_order(nodes: pl.DataFrame) -> NDArray[np.int64] | None:
+    """The rows of `read_nodes` in the order of their keys, if the index has told it."""
+    if nodes.is_empty() or nodes["place"].has_nulls():
         return None
-    with suppress(OutOfMemoryError):
-        ordered = db.fetch(
-            "MATCH (n:Resource) WHERE n.uri IS NOT NULL WITH n ORDER BY n.uri RETURN collect(id(n))"
-        )
-        rows = rows_of(as_ids(ordered[0][0]), ids)
-        rows = rows[rows >= 0]
-        if len(rows) == len(ids) and np.bincount(rows).max() == 1:
-            return rows
-    return None
+    places = nodes["place"].to_numpy()
+    rows = rows_of(np.arange(places.max() + 1), places)
+    return rows[rows >= 0]
 
 
 def is_users_property(name: str) -> bool:

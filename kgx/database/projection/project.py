@@ -22,7 +22,7 @@ from kgx.database.name_map import read_iris
 from kgx.database.projection.by_query import query_rows
 from kgx.database.projection.identity import Identity, is_own_label
 from kgx.database.projection.nodes import node_properties, read_nodes, uri_order, with_distinct_keys
-from kgx.database.projection.relationships import Links, RelationshipScan
+from kgx.database.projection.relationships import Links, RelationshipScan, stored_types
 from kgx.database.projection.scan import node_ids, rows_of
 from kgx.database.results.records import read_runs, written_names
 
@@ -52,11 +52,11 @@ def project(db: Connection, *, selection: Selection = Selection()) -> Graph:
         ids = nodes["id"].to_numpy()
         links = links.among(ids)
         projected = Graph.build(
-            nodes,
+            nodes.drop("place"),
             *links,
             node_properties=node_properties(db, ids),
             relationship_properties=replace(scan, ids=ids).properties(links),
-            likely_order=None if selection.labels or selection.types else uri_order(db, ids),
+            likely_order=uri_order(nodes),
             **fields,
         )
         return refine(_with_distinct_keys(db, projected), selection)
@@ -94,10 +94,6 @@ def stored_labels(db: Connection) -> list[str]:
     return [label for (label,) in db.fetch("CALL db.labels()") if not is_own_label(label)]
 
 
-def stored_types(db: Connection) -> list[str]:
-    return [name for (name,) in db.fetch("CALL db.relationshipTypes()")]
-
-
 def _with_stored_names(db: Connection, selection: Selection, iris: dict[str, str]) -> Selection:
     labels = stored_labels(db) if selection.labels or selection.exclude_labels else []
     types = stored_types(db) if selection.types or selection.exclude_types else []
@@ -126,7 +122,7 @@ def _by_query(db: Connection, selection: Selection, identity: Identity, fields: 
     )
     type_names = rows["type"].unique()
     projected = Graph.build(
-        with_distinct_keys(db, nodes),
+        with_distinct_keys(db, nodes.drop("place")),
         rows_of(rows["source"].to_numpy(), ids),
         rows_of(rows["target"].to_numpy(), ids),
         positions(rows["type"], type_names),

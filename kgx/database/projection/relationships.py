@@ -1,6 +1,6 @@
 """Reads the relationships among some nodes, packed into one integer each."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from kgx.core.properties import Properties
 from kgx.database.connection import Connection, OutOfMemoryError
 from kgx.database.projection.nodes import is_users_property, joined
-from kgx.database.projection.scan import Ids, as_ids, rows_of, scan
+from kgx.database.projection.scan import SPAN, Ids, as_ids, joined_ids, rows_of, scan
 from kgx.database.quoting import quote
 from kgx.database.values import property_column
 
@@ -66,21 +66,36 @@ class RelationshipScan:
 
     def read(self, *, whole: bool) -> Links:
         """Their ends as node ids. `whole` says that `ids` holds all nodes, which allows a faster query."""
+        if whole and self._count() <= _MOST_IN_ONE_QUERY:
+            names = list(self.types) or stored_types(self.db)
+            node_bits = (63 - len(names).bit_length()) // 2
+            # A bit is spare, for the nodes that are created meanwhile.
+            if self.ids.max(initial=0) < 2 ** (node_bits - 1):
+                with suppress(OutOfMemoryError):
+                    return self._in_one_pass(names, node_bits)
+        return self._node_by_node()
+
+    def _in_one_pass(self, names: list[str], node_bits: int) -> Links:
+        """A pass over the relationship store takes a third of the time of following each node's chain."""
+        # Neo4j sends what it has collected in the order of the store twice as fast as groups by type.
+        rows = self.db.fetch(
+            f"{self._match} RETURN id(r) / {SPAN}, collect($codes[type(r)] + id(n) * $factor + id(m))",
+            codes={name: number << 2 * node_bits for number, name in enumerate(names)},
+            factor=2**node_bits,
+        )
+        packed, mask = joined_ids(row[1] for row in rows), 2**node_bits - 1
+        types = (packed >> 2 * node_bits).astype(np.int32)
+        return Links(packed >> node_bits & mask, packed & mask, types, names)
+
+    def _node_by_node(self) -> Links:
         numbers: dict[str, int] = {}
         parts = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.int32))]
-        for names, counts, ends in self._packed(whole):
+        text = f"{self._match} RETURN type(r), collect({_PACKED})"
+        for names, counts, ends in scan(self.db, self.ids, text, _unpack):
             types = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
             parts.append((*ends, np.repeat(types, counts)))
         sources, targets, types = map(np.concatenate, zip(*parts, strict=True))
         return Links(sources, targets, types, list(numbers))
-
-    def _packed(self, whole: bool) -> Iterable[_Unpacked]:
-        # One pass over the relationship store takes a third of the time of following each node's chain.
-        if whole and self._count() <= _MOST_IN_ONE_QUERY and self.ids.max(initial=0) < 2**30:
-            with suppress(OutOfMemoryError):
-                text = f"{self._match} RETURN type(r), collect(id(n) * {2**32} + id(m))"
-                return [_unpack(self.db.fetch(text), 0, target_bits=32)]
-        return scan(self.db, self.ids, f"{self._match} RETURN type(r), collect({_PACKED})", _unpack)
 
     def _count(self) -> int:
         patterns = [f"()-[:{quote(name)}]->()" for name in self.types] or ["()-->()"]
@@ -96,7 +111,7 @@ class RelationshipScan:
                 "source": starts,
                 "type": pl.Series(names, dtype=pl.String).gather(np.repeat(np.arange(len(names)), counts)),
                 "target": ends,
-                "id": as_ids([each for row in rows for each in row[2]]),
+                "id": joined_ids(row[2] for row in rows),
                 "filled": pl.Series([each for row in rows for each in row[4]], dtype=pl.Boolean),
             }
             return pl.DataFrame(links), property_column(values)
@@ -142,7 +157,13 @@ def matched(wanted: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _unpack(rows: list[neo4j.Record], first: int, target_bits: int = _TARGET_BITS) -> _Unpacked:
-    packed = np.concatenate([np.zeros(0, np.int64), *(as_ids(row[1]) for row in rows)])
-    ends = (packed >> target_bits) + first, packed & (2**target_bits - 1)
+def stored_types(db: Connection) -> list[str]:
+    return list(
+        db.fetch("CALL db.relationshipTypes() YIELD relationshipType AS name RETURN collect(name)")[0][0]
+    )
+
+
+def _unpack(rows: list[neo4j.Record], first: int) -> _Unpacked:
+    packed = joined_ids(row[1] for row in rows)
+    ends = (packed >> _TARGET_BITS) + first, packed & (2**_TARGET_BITS - 1)
     return [row[0] for row in rows], as_ids([len(row[1]) for row in rows]), ends

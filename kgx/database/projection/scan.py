@@ -1,6 +1,6 @@
 """Reads nodes by id, a span of ids to a query, which bounds the server's memory and keeps both cores busy."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import neo4j
@@ -27,8 +27,16 @@ def node_ids(db: Connection, labels: Sequence[str] = ()) -> Ids:
 
 def matching_ids(db: Connection, match: str, **parameters: Any) -> Ids:
     """The sorted ids of the nodes or relationships that `match` binds to `n`."""
-    groups = db.fetch(f"{match} RETURN id(n) / 1000000, collect(id(n))", **parameters)
-    return np.sort(np.concatenate([np.zeros(0, np.int64), *(as_ids(ids) for _, ids in groups)]))
+    try:
+        groups = [ids for _, ids in db.fetch(f"{match} RETURN id(n) / {SPAN}, collect(id(n))", **parameters)]
+    except OutOfMemoryError:
+        # Rows are slow, but the server holds none of them.
+        groups = [[row[0] for row in db.fetch(f"{match} RETURN id(n)", **parameters)]]
+    return np.sort(joined_ids(groups))
+
+
+def joined_ids(lists: Iterable[Sequence[int]]) -> Ids:
+    return np.concatenate([np.zeros(0, np.int64), *map(as_ids, lists)])
 
 
 def as_ids(numbers: Sequence[int]) -> Ids:
@@ -68,14 +76,15 @@ def scan(
         yield from parts
 
 
-def rows_of(ids: Ids, sorted_ids: Ids) -> NDArray[np.int64]:
-    """Where each id stands among the sorted ones, or -1."""
-    if not len(sorted_ids):
+def rows_of(ids: Ids, among: Ids) -> NDArray[np.int64]:
+    """Where each id stands among others, or -1."""
+    if not len(among):
         return np.full(len(ids), -1)
-    size = sorted_ids[-1] + 2
-    if size <= 8 * max(len(ids), len(sorted_ids)):
+    size = among.max() + 2
+    if size <= 8 * max(len(ids), len(among)):
         table = np.full(size, -1)
-        table[sorted_ids] = np.arange(len(sorted_ids))
+        table[among] = np.arange(len(among))
         return table.take(ids, mode="clip")
-    rows = np.searchsorted(sorted_ids, ids).clip(max=len(sorted_ids) - 1)
-    return np.where(sorted_ids[rows] == ids, rows, -1)
+    order = np.argsort(among, kind="stable")
+    rows = order[np.searchsorted(among[order], ids).clip(max=len(among) - 1)]
+    return np.where(among[rows] == ids, rows, -1)

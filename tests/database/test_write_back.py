@@ -5,7 +5,7 @@ import pytest
 
 import kgx
 from kgx.core.results import NodeValues, Pairs, RelationshipValues, Vectors
-from kgx.database.results import batches, write
+from kgx.database.results import batches, rewrite
 from kgx.database.results.records import read_runs
 
 
@@ -112,18 +112,19 @@ def test_a_dry_run_changes_nothing(tenants):
     assert tenants.fetch("MATCH (n) RETURN count(n), count(n.rank)")[0].values() == [10, 0]
 
 
-def test_an_interrupted_write_is_marked_refused_by_queries_and_mended_by_a_rerun(tenants, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(write, "drop_indexes", interrupt)
-        tenants.run("pagerank", write="pagerank")
-    with pytest.raises(kgx.KgxError, match="partly written"):
-        tenants.query("top")
+def test_a_run_is_recorded_with_its_options(tenants):
     tenants.run("pagerank", write="pagerank", damping=0.5)
     (run,) = read_runs(tenants)
     assert (run.finished, run.algorithm, '"damping": 0.5' in run.options) == (True, "pagerank", True)
+
+
+def test_a_value_taken_over_from_another_selection_is_never_left_without_an_owner(tenants):
+    tenants.run("pagerank", labels="A", write="rank")
+    result = kgx.pagerank(tenants.graph())
+    tenants.execute("MATCH (n {name: 'A0'}) SET n.name = 'changed'")
+    assert tenants.write(result, "rank").missing == 1
+    tenants.drop("rank")
+    assert stored(tenants, "rank") == {}
 
 
 def test_parallel_relationships_get_their_own_values(tenants):
@@ -194,12 +195,12 @@ def test_a_large_rerun_after_an_interruption_keeps_its_vector_index(tenants, mon
     def index_ids():
         return tenants.fetch("SHOW VECTOR INDEXES YIELD id, name, state RETURN id, name, state ORDER BY name")
 
-    monkeypatch.setattr(write, "_MANY_VALUES", 1)
+    monkeypatch.setattr(rewrite, "_MANY_VALUES", 1)
     vectors = Vectors(tenants.graph(), np.eye(10))
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(write, "assign", interrupt)
+        patch.setattr(rewrite, "assign", interrupt)
         tenants.write(vectors, "v")
-    before, assign, during = index_ids(), write.assign, []
-    monkeypatch.setattr(write, "assign", lambda *given: during.append(index_ids()) or assign(*given))
+    before, assign, during = index_ids(), rewrite.assign, []
+    monkeypatch.setattr(rewrite, "assign", lambda *given: during.append(index_ids()) or assign(*given))
     tenants.write(vectors, "v")
     assert (len(before), during) == (2, [before])

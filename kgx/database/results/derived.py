@@ -1,17 +1,18 @@
 """Pairs as derived relationships. Each bears the id of its run in `kgx_derived`."""
 
-from functools import partial
+from dataclasses import dataclass
 
 import polars as pl
 
-from kgx.core.parallel import spans
-from kgx.core.progress import task
 from kgx.database.connection import Connection, Transaction
 from kgx.database.lease import Lease
+from kgx.database.projection.identity import Identity
 from kgx.database.projection.scan import matching_ids
 from kgx.database.quoting import quote
-from kgx.database.results.batches import ROWS_AT_ONCE, in_batches
+from kgx.database.results.batches import Rows, in_batches, require_unchanged
 from kgx.database.results.records import RunRecord
+
+_PAIRS_AT_ONCE = 10_000
 
 
 def count_users_relationships(db: Connection, name: str) -> int:
@@ -23,32 +24,46 @@ def count_derived(db: Connection, run: RunRecord) -> int:
     return int(db.fetch(text, run=run.id)[0][0])
 
 
-def create_derived(
-    held: Lease, run: RunRecord, heads: pl.Series, tails: pl.Series, values: pl.DataFrame
-) -> int:
-    """Create a relationship for each pair of node ids, and return how many there are."""
+@dataclass(frozen=True)
+class Linking:
+    """Pairs to create.
+
+    Attributes:
+        heads: The `id` and `check` of each pair's first node.
+        only_heads: Whether the earlier pairs of other nodes than these heads stay.
+    """
+
+    identity: Identity
+    heads: pl.DataFrame
+    tails: pl.DataFrame
+    values: pl.DataFrame
+    only_heads: bool
+
+
+def replace_derived(held: Lease, run: RunRecord, linking: Linking) -> int:
+    """Delete the run's earlier pairs, create those whose nodes still have their checks, and count them."""
+    heads, tails, values = linking.heads, linking.tails, linking.values
+    delete_derived(held, run, heads["id"] if linking.only_heads else None)
+    identity = linking.identity.sufficient_for(pl.concat([heads["check"], tails["check"]]))
     properties = "".join(
         f", {quote(name)}: $values[{number}][i]" for number, name in enumerate(values.columns)
     )
     text = (
-        "UNWIND range(0, size($heads) - 1) AS i MATCH (a) WHERE id(a) = $heads[i] MATCH (b) WHERE id(b) = $tails[i] "
-        f"CREATE (a)-[:{quote(run.property)} {{kgx_derived: $run{properties}}}]->(b) RETURN count(*)"
+        "UNWIND range(0, size($heads) - 1) AS i "
+        f"MATCH (n) WHERE id(n) = $heads[i] WITH i, n AS head, {identity.expression} AS first "
+        f"MATCH (n) WHERE id(n) = $tails[i] WITH i, head, first, n, {identity.expression} AS second "
+        f"CREATE (head)-[:{quote(run.property)} {{kgx_derived: $run{properties}}}]->(n) "
+        "RETURN collect(i), collect(first), collect(second)"
     )
 
-    def create(rows: slice, tx: Transaction) -> int:
+    def create(tx: Transaction, rows: Rows) -> None:
+        ends = {"heads": heads["id"].gather(rows).to_list(), "tails": tails["id"].gather(rows).to_list()}
         columns = [column.to_list() for column in values[rows]]
-        created = tx.run(
-            text, run=run.id, heads=heads[rows].to_list(), tails=tails[rows].to_list(), values=columns
-        )
-        return int(created.single(strict=True)[0])
+        answer = tx.run(text, identity.parameters | ends, run=run.id, values=columns).single(strict=True)
+        require_unchanged(identity, rows, answer, heads["check"], tails["check"])
 
-    count = 0
     # One writer: pairs share their nodes, so two would deadlock.
-    with task(f"Writing {run.property}", len(heads)) as bar:
-        for start, stop in spans(len(heads), ROWS_AT_ONCE):
-            count += held.write(partial(create, slice(start, stop)))
-            bar.advance(stop - start)
-    return count
+    return len(in_batches(held, f"Writing {run.property}", len(values), create, _PAIRS_AT_ONCE, threads=1))
 
 
 def delete_derived(held: Lease, run: RunRecord, heads: pl.Series | None = None) -> None:

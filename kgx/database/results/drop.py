@@ -9,7 +9,7 @@ from kgx.database.connection import Connection
 from kgx.database.lease import Lease, lease
 from kgx.database.name_map import release_result_name
 from kgx.database.results.derived import delete_derived
-from kgx.database.results.indexes import PREFIX, drop_indexes
+from kgx.database.results.indexes import drop_indexes, own_indexes
 from kgx.database.results.properties import remove
 from kgx.database.results.records import RunRecord, read_holders, read_runs, save_run, written_names
 from kgx.database.results.relations import replace_relations
@@ -29,7 +29,7 @@ def drop(db: Connection, result: str, *, dry_run: bool = False) -> Summary:
             run.written if run.kind == "pairs" else sum(map(len, read_holders(db, run).values()))
             for run in runs
         ),
-        "indexes": sorted({name for run in runs for name in run.indexes if name.startswith(PREFIX)}),
+        "indexes": own_indexes(db, result),
     }
     if dry_run:
         return Summary(figures | {"dry_run": True})
@@ -50,7 +50,7 @@ def _runs_of(db: Connection, name: str) -> list[RunRecord]:
 
 def _drop_run(held: Lease, run: RunRecord) -> None:
     held.write(lambda tx: save_run(tx, dataclasses.replace(run, finished=False)))
-    drop_indexes(held.db, run.indexes)
+    drop_indexes(held.db, own_indexes(held.db, run.property))
     replace_relations(held, run)
     if run.kind == "pairs":
         delete_derived(held, run)

@@ -9,6 +9,7 @@ import polars as pl
 
 from kgx.core.progress import warn
 from kgx.database.connection import Connection
+from kgx.database.projection.identity import is_own_label
 from kgx.database.quoting import quote
 from kgx.database.results.records import Holder
 
@@ -90,6 +91,17 @@ def ensure_indexes(db: Connection, wanted: Sequence[Index]) -> list[str]:
             twin = {"name": name}
         names.append(twin["name"])
     return names
+
+
+def own_indexes(db: Connection, name: str) -> list[str]:
+    """The indexes that kgx has made on a result's property, even if its run was cut short before recording them."""
+    stored = db.fetch(
+        "SHOW INDEXES YIELD name, labelsOrTypes, properties WHERE properties = [$name] AND name STARTS WITH $prefix "
+        "RETURN name, labelsOrTypes[0] ORDER BY name",
+        name=name,
+        prefix=PREFIX + name,
+    )
+    return [index for index, label in stored if not is_own_label(label)]
 
 
 def await_indexes(db: Connection, names: Sequence[str]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.graph import CLASS_LABEL, VALUE_LABEL
@@ -15,13 +16,13 @@ from kgx.database.connection import Connection
 from kgx.database.name_map import check_result_name, read_name_map
 from kgx.database.projection.identity import RELATIONSHIP_IDENTITY, Identity, unique_properties
 from kgx.database.quoting import quote
-from kgx.database.results.derived import count_users_relationships
+from kgx.database.results.derived import Linking, count_users_relationships
 from kgx.database.results.indexes import LONGEST_INDEXED_VECTOR, Index, covering_labels
 from kgx.database.results.locate import locate_nodes, locate_relationships
 from kgx.database.results.properties import Assignment, holders_of
 from kgx.database.results.records import (
     Holder,
-    Ids,
+    Holders,
     Kind,
     RunRecord,
     database_size,
@@ -39,19 +40,22 @@ class Plan:
 
     Attributes:
         expected: How many values there are for nodes and relationships that the database should have.
-        pairs: The `head` and `tail` node ids of each pair that can be written, and its `row` in the result.
+        labels: The labels of each node that gets a value.
         earlier: Each earlier run on this property, with the ids of what holds its values.
     """
 
     run: RunRecord
     expected: int
     assignments: list[Assignment]
-    pairs: pl.DataFrame | None
-    earlier: list[tuple[RunRecord, dict[Holder, Ids]]]
+    linking: Linking | None
+    labels: pl.Series
+    earlier: list[tuple[RunRecord, Holders]]
 
     @property
     def located(self) -> int:
-        return sum(len(each.places) for each in self.assignments) if self.pairs is None else len(self.pairs)
+        return (
+            len(self.linking.values) if self.linking else sum(len(each.places) for each in self.assignments)
+        )
 
 
 def check_name(db: Connection, name: str, *, replace: bool, holder: Holder | None = "nodes") -> None:
@@ -81,12 +85,11 @@ def _refuse_users_values(count: int, holder: Holder, name: str) -> None:
 
 def make_plan(db: Connection, result: Values, name: str, *, replace: bool) -> Plan:
     graph, runs = result.graph, read_runs(db)
-    if graph.selection.metapath and (
-        isinstance(result, RelationshipValues) or getattr(result, "triples", None) is not None
-    ):
-        raise UsageError("A metapath's relationships are not in the database. Save the result with --out.")
     main = result.values.columns[0]
     values = result.values.rename(lambda column: name if column == main else f"{name}_{column}")
+    on_relationships = _relationship_values(result, values)
+    if graph.selection.metapath and on_relationships:
+        raise UsageError("A metapath's relationships are not in the database. Save the result with --out.")
     run = _record(
         result, name, [name] if isinstance(result, Pairs) else values.columns, database_size(db, runs)
     )
@@ -98,43 +101,50 @@ def make_plan(db: Connection, result: Values, name: str, *, replace: bool) -> Pl
     _check_against(run, runs)
 
     identity = Identity.of_nodes(db, written_names([*runs, run]), graph.selection.key)
-    triples = result.triples if isinstance(result, Vectors) else None
-    nodes = locate_nodes(db, graph, identity, verify=holder != "nodes" or triples is not None)
+    nodes = locate_nodes(db, graph, identity, verify=holder != "nodes" or bool(on_relationships))
     added = {CLASS_LABEL, VALUE_LABEL} & set(graph.label_names) if graph.selection.adds_nodes else set()
     stored = ~graph.has_label(*added)
-    stored_links = (
-        stored[graph.sources] & stored[graph.targets]
-        if holder != "nodes" or triples is not None
-        else stored[:0]
-    )
 
-    expected, assignments, pairs = 0, [], None
+    expected, assignments, linking, labels = 0, [], None, nodes["labels"].clear()
     if isinstance(result, Pairs):
         expected = int((stored[result.heads] & stored[result.tails]).sum())
-        ends = {"head": nodes["id"].gather(result.heads), "tail": nodes["id"].gather(result.tails)}
-        pairs = pl.DataFrame(ends).with_row_index("row").drop_nulls()
+        linking = _linking(result, identity, nodes.select("id", "check"))
     if isinstance(result, NodeValues):
         expected = int(stored[result.rows].sum())
-        assignments.append(Assignment.of("nodes", identity, nodes[result.rows], values))
-    if isinstance(result, RelationshipValues) or triples is not None:
-        rows = result.rows if isinstance(result, RelationshipValues) else np.arange(graph.relationship_count)
-        expected += int(stored_links[rows].sum())
+        places = nodes if np.array_equal(result.rows, np.arange(len(nodes))) else nodes[result.rows]
+        assignments.append(Assignment.of("nodes", identity, places, values))
+        labels = places["labels"].filter(places["id"].is_not_null())
+    if on_relationships:
+        rows, values = on_relationships
+        expected += int((stored[graph.sources[rows]] & stored[graph.targets[rows]]).sum())
         places = locate_relationships(db, graph, nodes, rows)
-        values = values if triples is None else pl.DataFrame({name: triples})
         assignments.append(Assignment.of("relationships", RELATIONSHIP_IDENTITY, places, values))
 
-    plan = Plan(
-        run,
-        expected,
-        assignments,
-        pairs,
-        [(each, read_holders(db, each)) for each in runs if each.property == name],
-    )
+    earlier = [(each, read_holders(db, each)) for each in runs if each.property == name]
+    plan = Plan(run, expected, assignments, linking, labels, earlier)
     if expected and not plan.located:
         raise KgxError(f"None of the result's {holder or 'pairs'} is in this database. Load its graph first.")
     if not replace:
         _check_owned(db, plan, holder)
     return plan
+
+
+def _relationship_values(
+    result: Values, values: pl.DataFrame
+) -> tuple[NDArray[np.integer], pl.DataFrame] | None:
+    """The rows of the relationships that get values, if any do, and those values."""
+    if isinstance(result, RelationshipValues):
+        return result.rows, values
+    if isinstance(result, Vectors) and result.triples is not None:
+        return np.arange(result.graph.relationship_count), pl.DataFrame({values.columns[0]: result.triples})
+    return None
+
+
+def _linking(pairs: Pairs, identity: Identity, nodes: pl.DataFrame) -> Linking:
+    located = nodes["id"].is_not_null().to_numpy()
+    rows = np.flatnonzero(located[pairs.heads] & located[pairs.tails])
+    heads, tails = nodes[pairs.heads[rows]], nodes[pairs.tails[rows]]
+    return Linking(identity, heads, tails, pairs.values[rows], pairs.only_heads)
 
 
 def _record(result: Values, name: str, properties: list[str], size: tuple[int, int]) -> RunRecord:
@@ -203,7 +213,7 @@ def wanted_indexes(plan: Plan, result: Values, types: Sequence[str]) -> list[Ind
         if kind == pl.List or (dim or 0) > LONGEST_INDEXED_VECTOR:
             continue
         if each.holder == "nodes":
-            labels = covering_labels(each.places["labels"])
+            labels = covering_labels(plan.labels)
         else:
             labels = [graph.type_names[graph.type_index(name)] for name in types]
         similarity = result.similarity if isinstance(result, Vectors) else ""

@@ -11,10 +11,14 @@ from kgx.database.lease import Lease
 from kgx.database.projection.identity import Identity, property_names
 from kgx.database.projection.scan import matching_ids
 from kgx.database.quoting import quote
-from kgx.database.results.batches import ROWS_AT_ONCE, Rows, RowsChangedError, in_batches
+from kgx.database.results.batches import ROWS_AT_ONCE, Rows, in_batches, require_unchanged
 from kgx.database.results.records import Holder, Ids
 
 _PATTERNS: dict[Holder, str] = {"nodes": "(n)", "relationships": "()-[n]->()"}
+_NOT_OWN: dict[Holder, str] = {
+    "nodes": " AND none(label IN labels(n) WHERE label STARTS WITH 'Kgx')",
+    "relationships": "",
+}
 _NUMBERS_AT_ONCE = 250_000
 
 
@@ -37,8 +41,8 @@ class Assignment:
         cls, holder: Holder, identity: Identity, places: pl.DataFrame, values: pl.DataFrame
     ) -> "Assignment":
         """Leave out what has no id. Writing in the order of ids keeps the store's pages warm."""
-        rows = places.with_row_index("row").drop_nulls("id").sort("id")["row"]
-        return cls(holder, identity, places[rows], values[rows])
+        rows = places.select("id").with_row_index("row").drop_nulls("id").sort("id")["row"]
+        return cls(holder, identity, places.select("id", "check")[rows], values[rows])
 
     @property
     def ids(self) -> Ids:
@@ -51,7 +55,8 @@ def _by_id(holder: Holder) -> str:
 
 def assign(held: Lease, assignment: Assignment) -> Ids:
     """Set the values where the check still holds, and return the ids written."""
-    identity, values, ids = assignment.identity, assignment.values, assignment.ids
+    values, ids, checks = assignment.values, assignment.ids, assignment.places["check"]
+    identity = assignment.identity.sufficient_for(checks)
     setter = "setNodeVectorProperty" if assignment.holder == "nodes" else "setRelationshipVectorProperty"
     # The procedure stores 32-bit numbers, which SET cannot.
     clauses = [
@@ -66,17 +71,7 @@ def assign(held: Lease, assignment: Assignment) -> Ids:
     def write(tx: Transaction, rows: Rows) -> None:
         columns = {f"values{number}": _as_list(column) for number, column in enumerate(values[rows])}
         parameters = identity.parameters | columns | {"ids": ids[rows].tolist(), "names": values.columns}
-        found, checks = tx.run(text, parameters).single(strict=True)
-        expected = assignment.places["check"].gather(rows).to_list()
-        # Comparing here costs less than sending the checks. No id is reused while the transaction is open.
-        if checks != expected:
-            same = [
-                i
-                for i, now in zip(found, checks, strict=True)
-                if identity.comparable(now) == identity.comparable(expected[i])
-            ]
-            if len(same) < len(rows):
-                raise RowsChangedError(rows[sorted(same)])
+        require_unchanged(identity, rows, tx.run(text, parameters).single(strict=True), checks)
 
     width = sum(kind.size if isinstance(kind, pl.Array) else 1 for kind in values.dtypes)
     size = min(ROWS_AT_ONCE, max(1, _NUMBERS_AT_ONCE // width))
@@ -89,7 +84,8 @@ def _as_list(column: pl.Series) -> list[object]:
 
 def remove(held: Lease, holder: Holder, ids: Ids, names: Sequence[str]) -> None:
     if names:
-        text = f"{_by_id(holder)} REMOVE {', '.join(f'n.{quote(name)}' for name in names)}"
+        # One of kgx's records may have taken the id of a deleted node.
+        text = f"{_by_id(holder)}{_NOT_OWN[holder]} REMOVE {', '.join(f'n.{quote(name)}' for name in names)}"
         in_batches(
             held,
             f"Removing {names[0]}",
@@ -105,5 +101,4 @@ def holders_of(db: Connection, holder: Holder, names: Sequence[str]) -> Ids:
     if not names:
         return np.zeros(0, np.int64)
     filled = " OR ".join(f"n.{quote(name)} IS NOT NULL" for name in names)
-    own = " AND none(label IN labels(n) WHERE label STARTS WITH 'Kgx')" * (holder == "nodes")
-    return matching_ids(db, f"MATCH {_PATTERNS[holder]} WHERE ({filled}){own}")
+    return matching_ids(db, f"MATCH {_PATTERNS[holder]} WHERE ({filled}){_NOT_OWN[holder]}")

@@ -27,6 +27,7 @@ Kind = Literal["values", "communities", "vectors", "pairs"]
 Holder = Literal["nodes", "relationships"]
 HOLDERS: tuple[Holder, ...] = ("nodes", "relationships")
 Ids = NDArray[np.int64]
+Holders = dict[Holder, Ids]
 
 
 @dataclass(frozen=True)
@@ -111,14 +112,14 @@ def save_run(tx: Transaction, run: RunRecord) -> None:
     ).consume()
 
 
-def read_holders(db: Connection, run: RunRecord) -> dict[Holder, Ids]:
+def read_holders(db: Connection, run: RunRecord) -> Holders:
     """The sorted ids of the nodes and relationships that hold this run's values."""
     (row,) = db.fetch("MATCH (run:KgxRun {id: $id}) RETURN run.kgx_nodes, run.kgx_relationships", id=run.id)
     gaps = [np.frombuffer(zlib.decompress(packed) if packed else b"", "<i8") for packed in row]
     return dict(zip(HOLDERS, map(np.cumsum, gaps), strict=True))
 
 
-def save_holders(tx: Transaction, run: RunRecord, holders: dict[Holder, Ids]) -> None:
+def save_holders(tx: Transaction, run: RunRecord, holders: Holders) -> None:
     values: dict[str, Any] = {
         f"kgx_{holder}": zlib.compress(np.diff(ids, prepend=0).astype("<i8").tobytes(), 1)
         for holder, ids in holders.items()

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import kgx
+from kgx.algorithms.centrality import series
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.graph import Graph
 from kgx.core.metapath import project_metapath
@@ -41,6 +42,19 @@ def test_pagerank_agrees_with_networkx(twins, damping):
     graph, oracle = twins
     expected = nx.pagerank(summed(oracle), damping, tol=1e-14, max_iter=10_000)
     assert kgx.pagerank(graph, damping=damping).to_dict() == pytest.approx(expected, abs=1e-8)
+
+
+def test_pagerank_is_the_same_when_threads_share_its_products(twins, monkeypatch):
+    alone = kgx.pagerank(twins[0]).to_dict()
+    monkeypatch.setattr(series, "ENTRIES_PER_THREAD", 10)
+    monkeypatch.setenv("KGX_THREADS", "3")
+    assert kgx.pagerank(twins[0]).to_dict() == alone
+
+
+def test_personalised_pagerank_falls_geometrically_round_a_long_ring():
+    ring = Graph.from_pairs([(f"{i:03}", f"{(i + 1) % 300:03}") for i in range(300)])
+    scores = kgx.personalised_pagerank(ring, seeds=["000"], damping=0.99).values["score"].to_numpy()
+    assert scores == pytest.approx(0.01 * 0.99 ** np.arange(300) / (1 - 0.99**300), abs=1e-8)
 
 
 def test_pagerank_nears_the_flow_equations_as_damping_nears_1():

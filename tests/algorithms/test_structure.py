@@ -31,6 +31,17 @@ def test_cores_and_cliques_agree_with_networkx(simple_twins, groups_of):
     }
 
 
+@pytest.mark.parametrize("min_size", [1, 2, 5])
+def test_cliques_agree_with_networkx_where_a_node_has_over_64_candidates(min_size, groups_of):
+    oracle = nx.complete_graph(70)
+    oracle.remove_edges_from([(0, 69), (3, 66), (3, 4), (64, 65)])
+    oracle.update(nx.gnp_random_graph(150, 0.03, seed=min_size).edges(range(70, 150)), ["alone"])
+    oracle = nx.relabel_nodes(oracle, str)
+    found = kgx.cliques(Graph.from_pairs(oracle.edges, keys=oracle), min_size=min_size)
+    expected = {frozenset(each) for each in nx.find_cliques(oracle) if len(each) >= min_size}
+    assert (groups_of(found), found.summary["communities"]) == (expected, len(expected))
+
+
 def test_too_many_cliques_are_refused():
     graph = Graph.from_pairs(nx.complete_multipartite_graph(*[3] * 20).edges)
     with pytest.raises(KgxError, match="more than 1,000 maximal cliques"):

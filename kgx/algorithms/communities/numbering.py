@@ -10,6 +10,7 @@ import polars as pl
 from kgx.algorithms.views import Integers
 from kgx.core.errors import KgxError
 from kgx.core.graph import Graph
+from kgx.core.properties import taken
 from kgx.core.results import Communities
 
 
@@ -61,9 +62,8 @@ def partition_result(
 ) -> Communities:
     """The result for one group per node, where a negative group means none."""
     nodes = np.flatnonzero(groups >= 0)
-    numbers = np.full(graph.node_count, -1, np.int64)
-    numbers[nodes], figures = _numbered(graph, nodes, groups[nodes], earlier)
-    column = pl.Series(numbers).scatter(np.flatnonzero(groups < 0), None)
+    numbers, figures = _numbered(graph, nodes, groups[nodes], earlier)
+    column = taken(pl.Series(numbers), np.maximum(groups.astype(np.int64), -1))
     return Communities(graph, column, summary=figures | dict(summary or {}))
 
 
@@ -76,21 +76,26 @@ def cover_result(
 ) -> Communities:
     """The result for overlapping groups, given as a node and a group for each membership."""
     numbers, figures = _numbered(graph, nodes, groups, earlier)
-    members = pl.DataFrame({"node": nodes.astype(np.int64), "community": numbers})
-    lists = members.group_by("node").agg("community").with_columns(pl.col("community").list.sort())
-    everyone = pl.DataFrame({"node": np.arange(graph.node_count)})
-    column = everyone.join(lists, on="node", how="left", maintain_order="left")["community"]
-    figures["in_several"] = int((np.bincount(nodes) > 1).sum())
+    # One sort of packed values orders the memberships by node, and each node's by number.
+    order = np.argsort(numbers)
+    packed = np.argsort(order)[groups]
+    packed |= nodes.astype(np.int64) << 32
+    packed.sort()
+    members = pl.DataFrame({"node": packed >> 32, "community": numbers[order][packed & 2**32 - 1]})
+    lists = members.set_sorted("node").group_by("node", maintain_order=True).agg("community")["community"]
+    counts = np.bincount(nodes, minlength=graph.node_count)
+    column = taken(lists, np.where(counts > 0, np.cumsum(counts > 0) - 1, -1))
+    figures["in_several"] = int((counts > 1).sum())
     return Communities(graph, column, summary=figures | dict(summary or {}))
 
 
 def _numbered(
     graph: Graph, nodes: Integers, groups: Integers, earlier: Earlier
 ) -> tuple[Integers, dict[str, Any]]:
-    """The number of each membership's group, and figures for the summary."""
+    """The number of each group, and figures for the summary."""
     sizes = np.bincount(groups)
-    smallest = np.full(len(sizes), graph.node_count, np.int64)
-    np.minimum.at(smallest, groups, nodes.astype(np.int64))
+    smallest = np.full(len(sizes), graph.node_count, nodes.dtype)
+    np.minimum.at(smallest, groups, nodes)
     used = np.flatnonzero(sizes)
     order = used[np.lexsort((smallest[used], -sizes[used]))]
 
@@ -108,7 +113,7 @@ def _numbered(
     figures = {"communities": len(used), "largest": int(sizes.max(initial=0))}
     if left_out := graph.node_count - int(np.count_nonzero(np.bincount(nodes))):
         figures["in_none"] = left_out
-    return numbers[groups], figures
+    return numbers, figures
 
 
 def _heirs(now: pl.DataFrame, before: pl.DataFrame) -> pl.DataFrame:

@@ -56,12 +56,19 @@ def pair_triangles(graph: Graph) -> Integers:
     return _count(graph, of_nodes=False)
 
 
+def upward_pairs(graph: Graph) -> tuple[Nodes, Nodes, Nodes]:
+    """Each pair of neighbours under its node of lower degree, so that even a hub has a short list.
+
+    Returns where each node's list starts, and each entry's other node and place in `simple_pairs`.
+    """
+    return _upward(*simple_pairs(graph)[:2], np.diff(simple(graph).indptr))
+
+
 def _count(graph: Graph, *, of_nodes: bool) -> Integers:
-    first, second, _ = simple_pairs(graph)
-    starts, ends, pairs = _upward(first, second, np.diff(simple(graph).indptr))
+    starts, ends, pairs = upward_pairs(graph)
     steps = int(np.square(np.diff(starts), dtype=np.int64).sum())
     calls = max(thread_count(), steps // STEPS_PER_CALL)
-    counts = np.zeros(graph.node_count if of_nodes else len(first), np.int64)
+    counts = np.zeros(graph.node_count if of_nodes else len(pairs), np.int64)
     with task("Counting triangles", calls) as bar:
         for part in map_threads(
             lambda call: _close(starts, ends, pairs, call, calls, of_nodes), range(calls)
@@ -73,7 +80,6 @@ def _count(graph: Graph, *, of_nodes: bool) -> Integers:
 
 @kernel
 def _upward(first: Integers, second: Integers, degrees: Integers) -> tuple[Nodes, Nodes, Nodes]:
-    """List each pair under its node of lower degree, so that even a hub has a short list."""
     starts = np.zeros(len(degrees) + 2, np.uint32)
     lower = np.empty(len(first), np.uint32)
     for pair in range(len(first)):

@@ -113,12 +113,21 @@ def test_earlier_communities_must_be_numbers():
         kgx.leiden(with_earlier(Graph.from_pairs(["ab"]), {"a": "red"}), start="earlier")
 
 
-def test_label_propagation_ends_with_every_node_in_a_commonest_group_around_it(simple_twins):
+def test_plain_label_propagation_ends_with_every_node_in_a_commonest_group_around_it(simple_twins):
     oracle = simple_twins[1]
-    labels = kgx.label_propagation(Graph.from_pairs(oracle.edges)).to_dict()
+    labels = kgx.label_propagation(Graph.from_pairs(oracle.edges), resolution=0).to_dict()
     for node, label in labels.items():
         around = [labels[other] for other in oracle[node]]
         assert around.count(label) == max(map(around.count, around))
+
+
+def test_no_label_floods_groups_that_are_densely_linked(groups_of):
+    oracle = nx.relabel_nodes(nx.planted_partition_graph(4, 40, 0.6, 0.2, seed=1), str)
+    graph = Graph.from_pairs(oracle.edges)
+    assert kgx.label_propagation(graph, resolution=0).summary["communities"] == 1
+    found = kgx.label_propagation(graph)
+    assert found.summary["modularity"] == pytest.approx(nx.community.modularity(oracle, groups_of(found)))
+    assert found.summary["modularity"] > 0.2
 
 
 def test_girvan_newman_keeps_the_best_level_of_networkx(groups_of):

@@ -141,7 +141,7 @@ def test_igraph_draws_from_the_global_generator_again_after_a_seeded_call():
         return igraph.Graph.Erdos_Renyi(20, 0.3).get_edgelist()
 
     before = draw()
-    kgx.label_propagation(tangle())
+    kgx.label_propagation(tangle(), resolution=0)
     assert draw() == before
 
 

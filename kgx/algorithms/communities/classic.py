@@ -1,8 +1,9 @@
-"""Label propagation and Girvan-Newman, through igraph."""
+"""Label propagation and Girvan-Newman."""
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kgx.algorithms.communities.modularity import Search
 from kgx.algorithms.communities.numbering import Earlier, partition_result
 from kgx.algorithms.limits import check_time, checked_k
 from kgx.algorithms.views import (
@@ -16,7 +17,7 @@ from kgx.algorithms.views import (
 )
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.graph import Graph
-from kgx.core.options import DEFAULT_SEED, Count, Seed
+from kgx.core.options import DEFAULT_SEED, Count, NonNegative, Seed
 from kgx.core.progress import task
 from kgx.core.registry import algorithm
 from kgx.core.results import Communities
@@ -26,25 +27,39 @@ GIRVAN_NEWMAN_SECONDS_PER_STEP = 4e-9
 
 @algorithm
 def label_propagation(
-    graph: Graph, *, earlier: Earlier = Earlier(), seed: Seed = DEFAULT_SEED
+    graph: Graph, *, resolution: NonNegative = 1.0, earlier: Earlier = Earlier(), seed: Seed = DEFAULT_SEED
 ) -> Communities:
     """Let each node take the commonest label of its neighbours, until none changes (Raghavan et al., 2007).
 
-    Ignores direction and loops; parallel weights add up. On a graph with a dense core, one label often floods
-    it.
+    A label counts only as far as it is commoner among the neighbours than in the whole graph (Barber and Clark,
+    2009), or else one label would flood any graph with a dense core. Ignores direction; parallel weights add
+    up, and a loop counts twice in a degree.
+
+    Args:
+        resolution: How much a label's share of the whole graph counts against it. 0 gives the original method.
     """
+    with task("Propagating labels"):
+        if not resolution:
+            return partition_result(graph, _commonest_labels(graph, earlier, seed), earlier)
+        search, groups = (
+            Search.on(graph, resolution, seed),
+            earlier.completed_partition(graph).view(np.uint32),
+        )
+        search.settle(search.base, groups)
+    return partition_result(graph, groups.view(np.int32), earlier, {"modularity": search.modularity(groups)})
+
+
+def _commonest_labels(graph: Graph, earlier: Earlier, seed: int) -> Integers:
     network, weights = simple_igraph(graph), simple_weights(graph)
-    groups: Integers
-    with task("Propagating labels"), seeded_igraph(seed):
+    with seeded_igraph(seed):
         if earlier.start is None:
-            groups = np.array(network.community_label_propagation(weights).membership, np.int32)
-        else:
-            groups = earlier.completed_partition(graph)
-            # igraph breaks ties at random, so nodes that have no reason to change are held in place.
-            while not (content := _content(graph, groups)).all():
-                found = network.community_label_propagation(weights, groups.tolist(), content.tolist())
-                groups = np.array(found.membership, np.int32)
-    return partition_result(graph, groups, earlier)
+            return np.array(network.community_label_propagation(weights).membership, np.int32)
+        groups = earlier.completed_partition(graph)
+        # igraph breaks ties at random, so nodes that have no reason to change are held in place.
+        while not (content := _content(graph, groups)).all():
+            found = network.community_label_propagation(weights, groups.tolist(), content.tolist())
+            groups = np.array(found.membership, np.int32)
+    return groups
 
 
 def _content(graph: Graph, groups: Integers) -> NDArray[np.bool_]:

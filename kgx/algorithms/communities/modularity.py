@@ -108,7 +108,7 @@ class Search:
     def louvain(self, groups: Nodes) -> Nodes:
         level, finer = self.base, []
         while True:
-            self._settle(level, groups)
+            self.settle(level, groups)
             groups, count = compact(groups)
             if count == len(groups):
                 break
@@ -116,13 +116,13 @@ class Search:
             level, groups = contract(level, groups, count), np.arange(count, dtype=np.uint32)
         for level, parents in reversed(finer):
             groups = groups[parents]
-            self._settle(level, groups)
+            self.settle(level, groups)
         return groups
 
     def leiden(self, groups: Nodes) -> Nodes:
         level, parents = self.base, self.singletons()
         while True:
-            order = self._settle(level, groups)
+            order = self.settle(level, groups)
             totals = sums_by(groups, level.masses)
             parts, count = compact(refine(level, order, groups, totals, self.scale))
             if count == len(groups):
@@ -145,7 +145,7 @@ class Search:
         pieces: Nodes = connected_components(inside, connection="strong")[1].astype(np.uint32)
         return pieces
 
-    def _settle(self, level: Level, groups: Nodes) -> Nodes:
+    def settle(self, level: Level, groups: Nodes) -> Nodes:
         """Move nodes until none gains by it, and return the order in which they were visited."""
         size = len(groups)
         length = size // RUNS_OF_ROWS + 1

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from kgx.core.parallel import map_threads, thread_count
 from kgx.database.connection import Connection, OutOfMemoryError
+from kgx.database.parameters import LongList
 from kgx.database.quoting import quote
 
 Part = TypeVar("Part")
@@ -62,7 +63,11 @@ def scan(
         text = f"UNWIND {'range($first, $last)' if gapless else '$ids'} AS i MATCH (n) WHERE id(n) = i {rest}"
         try:
             rows = db.fetch(
-                text, first=first, last=last, ids=[] if gapless else chunk.tolist(), **parameters or {}
+                text,
+                first=first,
+                last=last,
+                ids=LongList([] if gapless else chunk.tolist()),
+                **parameters or {},
             )
         except OutOfMemoryError:
             if len(chunk) == 1:

@@ -6,6 +6,7 @@ import polars as pl
 
 from kgx.database.connection import Connection, Transaction
 from kgx.database.lease import Lease
+from kgx.database.parameters import LongList
 from kgx.database.projection.identity import Identity
 from kgx.database.projection.scan import matching_ids
 from kgx.database.quoting import quote
@@ -57,8 +58,11 @@ def replace_derived(held: Lease, run: RunRecord, linking: Linking) -> int:
     )
 
     def create(tx: Transaction, rows: Rows) -> None:
-        ends = {"heads": heads["id"].gather(rows).to_list(), "tails": tails["id"].gather(rows).to_list()}
-        columns = [column.to_list() for column in values[rows]]
+        ends = {
+            name: LongList(nodes["id"].gather(rows).to_list())
+            for name, nodes in (("heads", heads), ("tails", tails))
+        }
+        columns = LongList(column.to_list() for column in values[rows])
         answer = tx.run(text, identity.parameters | ends, run=run.id, values=columns).single(strict=True)
         require_unchanged(identity, rows, answer, heads["check"], tails["check"])
 
@@ -80,6 +84,6 @@ def delete_derived(held: Lease, run: RunRecord, heads: pl.Series | None = None) 
         held,
         f"Removing {run.property}",
         len(ids),
-        lambda tx, rows: tx.run(text, ids=ids[rows].tolist(), run=run.id).consume(),
+        lambda tx, rows: tx.run(text, ids=LongList(ids[rows].tolist()), run=run.id).consume(),
         threads=1,
     )

@@ -8,6 +8,7 @@ import polars as pl
 
 from kgx.database.connection import Connection, Transaction
 from kgx.database.lease import Lease
+from kgx.database.parameters import LongList
 from kgx.database.projection.identity import Identity, property_names
 from kgx.database.projection.scan import matching_ids
 from kgx.database.quoting import quote
@@ -70,7 +71,9 @@ def assign(held: Lease, assignment: Assignment) -> Ids:
 
     def write(tx: Transaction, rows: Rows) -> None:
         columns = {f"values{number}": _as_list(column) for number, column in enumerate(values[rows])}
-        parameters = identity.parameters | columns | {"ids": ids[rows].tolist(), "names": values.columns}
+        parameters = (
+            identity.parameters | columns | {"ids": LongList(ids[rows].tolist()), "names": values.columns}
+        )
         require_unchanged(identity, rows, tx.run(text, parameters).single(strict=True), checks)
 
     width = sum(kind.size if isinstance(kind, pl.Array) else 1 for kind in values.dtypes)
@@ -78,8 +81,8 @@ def assign(held: Lease, assignment: Assignment) -> Ids:
     return ids[in_batches(held, f"Writing {values.columns[0]} to {assignment.holder}", len(ids), write, size)]
 
 
-def _as_list(column: pl.Series) -> list[object]:
-    return column.to_numpy().tolist() if column.dtype == pl.Array else column.to_list()
+def _as_list(column: pl.Series) -> LongList:
+    return LongList(column.to_numpy().tolist() if column.dtype == pl.Array else column.to_list())
 
 
 def remove(held: Lease, holder: Holder, ids: Ids, names: Sequence[str]) -> None:
@@ -90,7 +93,7 @@ def remove(held: Lease, holder: Holder, ids: Ids, names: Sequence[str]) -> None:
             held,
             f"Removing {names[0]}",
             len(ids),
-            lambda tx, rows: tx.run(text, ids=ids[rows].tolist()).consume(),
+            lambda tx, rows: tx.run(text, ids=LongList(ids[rows].tolist())).consume(),
         )
 
 

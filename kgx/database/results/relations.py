@@ -3,6 +3,7 @@
 from kgx.core.results import Result, Vectors
 from kgx.database.connection import Transaction
 from kgx.database.lease import Lease
+from kgx.database.parameters import LongList
 from kgx.database.results.batches import Rows, in_batches
 from kgx.database.results.records import RunRecord
 
@@ -29,6 +30,6 @@ def replace_relations(held: Lease, run: RunRecord, result: Result | None = None)
         text = (
             "UNWIND $records AS record MERGE (r:KgxRelation {run: $run, name: record.name}) SET r += record"
         )
-        tx.run(text, records=records, run=run.id).consume()
+        tx.run(text, records=LongList(records), run=run.id).consume()
 
     in_batches(held, "Writing relation vectors", len(names), write, _RELATIONS_AT_ONCE, threads=1)

@@ -11,7 +11,7 @@ from typing import Annotated, Any, get_type_hints
 from kgx.cli.output import Output, prepare_output
 from kgx.cli.parameters import SectionedCommand
 from kgx.core.cluster import cluster
-from kgx.core.errors import UsageError
+from kgx.core.errors import KgxError, UsageError
 from kgx.core.graph import Graph
 from kgx.core.options import Flag, Option, bind_options, description, group_options, options_of
 from kgx.core.results import Result, Values
@@ -93,8 +93,13 @@ def _command(
 
     def callback(**values: Any) -> None:
         output = prepare_output(**command.given(values, OUTPUT))
-        with nullcontext() if values.get("ray") is None else cluster(values["ray"]):
-            result = act(lambda heading: command.given(values, heading))
+        try:
+            with nullcontext() if values.get("ray") is None else cluster(values["ray"]):
+                result = act(lambda heading: command.given(values, heading))
+        except KgxError as error:
+            if error.result is not None:
+                output.save_files(error.result)
+            raise
         output.emit(result)
 
     command.callback = callback

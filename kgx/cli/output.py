@@ -30,11 +30,14 @@ class Output:
     json: bool = False
     quiet: Annotated[bool, Flag("--quiet", "-q")] = False
 
-    def emit(self, result: Result) -> None:
+    def save_files(self, result: Result) -> None:
         if self.out:
             save(result, self.out, top=self.top)
         if self.plot:
             plot(result, self.plot)
+
+    def emit(self, result: Result) -> None:
+        self.save_files(result)
         if self.json:
             print(self._json(result))
         else:

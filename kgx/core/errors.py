@@ -2,12 +2,19 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 LISTED_NAMES = 12
 
 
 class KgxError(Exception):
-    """A failure whose message names the cause and the remedy. The command exits with status 1."""
+    """A failure whose message names the cause and the remedy. The command exits with status 1.
+
+    Attributes:
+        result: What had been computed, if only writing it back failed.
+    """
+
+    result: Any = None
 
 
 class UsageError(KgxError, ValueError):

@@ -52,12 +52,6 @@ class Properties(Mapping[str, pl.Series]):
         """The same properties for these rows, which may be worked out on need. A row of -1 has none."""
         return Properties(self.keys, lambda name: taken(self[name], rows() if callable(rows) else rows))
 
-    def with_table(self, table: pl.DataFrame) -> "Properties":
-        """These properties and the table's columns, which win."""
-        return Properties(
-            lambda: [*self, *table.columns], lambda name: table[name] if name in table else self[name]
-        )
-
     def numbers(
         self, name: str, *, owners: str, low: float = -np.inf, high: float = np.inf
     ) -> NDArray[np.float64]:

@@ -4,11 +4,11 @@ import logging
 import ssl
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 
 import neo4j
-from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
+from neo4j.exceptions import AuthError, ConfigurationError, DriverError, IncompleteCommit, Neo4jError
 
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.progress import say
@@ -21,6 +21,7 @@ Transaction = neo4j.ManagedTransaction
 OLDEST_NEO4J = (5, 26)
 # A suspended client holds its locks until its transaction times out.
 WRITE_SECONDS = 120.0
+_UNHEARD_COMMITS = 3
 
 # Without a handler, Python prints the driver's notes on retries to standard error.
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
@@ -190,7 +191,12 @@ class Connection:
                 raise
 
         with self.session(write=write) as session:
-            return (session.execute_write if write else session.execute_read)(attempt)
+            run = session.execute_write if write else session.execute_read
+            # The driver retries every passing fault but a connection that is cut during the commit.
+            for _ in range(_UNHEARD_COMMITS):
+                with suppress(IncompleteCommit):
+                    return run(attempt)
+            return run(attempt)
 
     def fetch(self, text: str, /, **parameters: Any) -> list[neo4j.Record]:
         """The rows of a query that only reads."""

@@ -118,9 +118,12 @@ def written_back(db: Connection, compute: Callable[[], Result], writing: Writing
     if "write_vectors" in names and parts["write_vectors"] is None:
         raise UsageError("--write-vectors is for models, and this result has no vectors.")
     settings = {name: getattr(writing, name) for name in ("replace", "index", "index_types", "dry_run")}
-    result.summary |= {
-        option: write(db, parts[option], name, **settings).summary for option, name in names.items()
-    }
+    try:
+        for option, name in names.items():
+            result.summary[option] = write(db, parts[option], name, **settings).summary
+    except KgxError as error:
+        error.result = result
+        raise
     return result
 
 

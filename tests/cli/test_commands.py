@@ -118,3 +118,10 @@ def test_seeds_may_come_from_a_query(db, films, capsys):
 def test_a_ranking_of_nodes_that_nothing_joins_says_why_all_tie(films, capsys):
     assert main(["run", "pagerank", "--from", str(films), "--label", "Person"]) == 0
     assert "--metapath" in capsys.readouterr().err
+
+
+def test_a_result_reaches_its_file_although_writing_it_back_fails(db, films, tmp_path, capsys):
+    # The database is empty, so none of the file's nodes is there to write to.
+    out = tmp_path / "ranks.csv"
+    assert main(["run", "pagerank", "--from", str(films), "--write", "rank", "--out", str(out)]) == 1
+    assert pl.read_csv(out)["score"].sum() == pytest.approx(1)

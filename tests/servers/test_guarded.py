@@ -1,17 +1,19 @@
 """The newest Neo4j, set up as a careful administrator would: TLS, a named database and little memory."""
 
 import networkx
+import numpy as np
 import pytest
 import trustme
 
 import kgx
 from kgx.cli.main import main
+from kgx.core.results import Vectors
 from kgx.database.server.local import LocalServer
 from tests.servers.releases import NEWEST, configure
 
 SETTINGS = {
     "initial.dbms.default_database": "films",
-    "db.memory.transaction.max": "16m",
+    "db.memory.transaction.max": "4m",
     "server.bolt.tls_level": "OPTIONAL",
     "dbms.ssl.policy.bolt.enabled": "true",
     "dbms.ssl.policy.bolt.base_directory": "certificates",
@@ -65,12 +67,16 @@ def test_the_main_jobs_work_through_routing_and_tls(routed, films, tmp_path):
     assert routed.fetch("MATCH (n:Resource) RETURN count(n)")[0][0] == 0
 
 
-def test_a_load_that_exceeds_the_transaction_limit_is_written_in_smaller_batches(routed, tmp_path):
-    lines = (f'<urn:n:{i}> <urn:p:text> "{i}{"x" * 5000}" .\n' for i in range(4000))
-    (tmp_path / "long.nt").write_text("".join(lines))
-    assert routed.load(tmp_path / "long.nt").stored == 4000
-    assert routed.fetch("MATCH (n:Resource) WHERE size(n.text) > 5000 RETURN count(n)")[0][0] == 4000
-    assert routed.delete(tmp_path / "long.nt").removed == 4000
+def test_vectors_that_exceed_the_transaction_limit_are_written_in_smaller_batches(routed):
+    routed.execute("UNWIND range(1, 400) AS i CREATE (:Wide {uri: 'urn:wide:' + i})")
+    graph = routed.graph(labels=["Wide"])
+    # 6.5 MB as 32-bit numbers.
+    matrix = np.random.default_rng(0).random((400, 4096), np.float32)
+    routed.write(Vectors(graph, matrix), "wide", index=False)
+    stored = routed.fetch("MATCH (n:Wide) RETURN n.wide[4095] ORDER BY n.uri")
+    assert [value for (value,) in stored] == pytest.approx(matrix[:, -1])
+    routed.drop("wide")
+    routed.execute("MATCH (n:Wide) DELETE n")
 
 
 @pytest.mark.parametrize("scheme", ["bolt", "neo4j"])

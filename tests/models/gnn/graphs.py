@@ -15,7 +15,8 @@ def described(graph, **columns):
     """The graph with node properties, and perhaps `labels`, each given as a dictionary by key."""
     table = pl.DataFrame({name: [values.get(key) for key in graph.keys] for name, values in columns.items()})
     nodes = graph.nodes.with_columns(table["labels"]) if "labels" in table else graph.nodes
-    properties = graph.node_properties.with_table(table.drop("labels", strict=False))
+    earlier = dict(graph.node_properties)
+    properties = Properties.from_table(pl.DataFrame(earlier | table.drop("labels", strict=False).to_dict()))
     return replace(graph, nodes=nodes, node_properties=properties)
 
 

@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test benchmarks reference
+.PHONY: demo test test-newest benchmarks figures reference
 
 demo: $(VENV)/.installed
 	$(BIN)/kgx demo
@@ -13,10 +14,16 @@ test: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(PYTEST)
+
+test-newest: $(VENV)/.installed-dev
+	KGX_TEST_NEO4J=newest $(PYTEST)
 
 benchmarks: $(VENV)/.installed-benchmarks
 	$(BIN)/python -m benchmarks
+
+figures: $(VENV)/.installed-benchmarks
+	$(BIN)/python -m benchmarks --slow --write
 
 reference: $(VENV)/.installed
 	$(BIN)/python -m kgx.cli.reference > docs/reference.md

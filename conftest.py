@@ -16,6 +16,9 @@ from kgx.database.server.local import LocalServer
 from kgx.workflows.database import Database
 from tests.servers.releases import RELEASES, configure
 
+# Two test processes share the cores, so an idle OpenMP thread must sleep and not spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 settings.register_profile("kgx", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("kgx")
 

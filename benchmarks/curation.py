@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.harness import DATA, Figure, benchmark, run_measured, slow_benchmark
+from benchmarks.harness import DATA, benchmark, goal, run_measured, slow_benchmark
+from benchmarks.tables import Cells
 from kgx.core.graph import TRAIN, VALID, Graph
 from kgx.core.names import folded
 from kgx.curation.finding.facts import TRIPLE, Facts
@@ -91,7 +92,7 @@ def _by_frequency(facts: Facts) -> np.ndarray:
     ].to_numpy()
 
 
-def suggestion_figures(name: str, whole: Graph, seed: int) -> Iterator[Figure]:
+def suggestion_figures(name: str, whole: Graph, seed: int) -> Iterator[Cells]:
     is_hidden = np.random.default_rng(seed).random(whole.relationship_count) < 0.05
     graph, hidden = whole.subgraph(relationships=~is_hidden), whole.triples().filter(is_hidden)
     table = find_missing(graph, limit=1000, seed=seed).table
@@ -100,28 +101,39 @@ def suggestion_figures(name: str, whole: Graph, seed: int) -> Iterator[Figure]:
     reasoner = Reasoner(Facts.of(graph), seed)
     proposed = reasoner.proposals()
     rankings = {
-        "rules alone": proposed.triples[np.lexsort([-proposed.votes.sum(axis=1), -proposed.confidence])],
+        "Rules alone": proposed.triples[np.lexsort([-proposed.votes.sum(axis=1), -proposed.confidence])],
         "ComplEx alone": _by_embedding(graph, reasoner, seed),
-        "frequency": _by_frequency(reasoner.facts),
+        "Frequency": _by_frequency(reasoner.facts),
     }
-    others = ", ".join(
-        f"{way} {_is_among(reasoner.facts.table(triples[_with_room(reasoner, triples)][:100]), hidden).sum()}"
+    others = {
+        way: _is_among(reasoner.facts.table(triples[_with_room(reasoner, triples)][:1000]), hidden)
         for way, triples in rankings.items()
-    )
-    yield Figure(
-        f"{name}: hidden facts in the top 100", f"{found[:100].sum()} ({others})", "more than either alone"
-    )
-    calibration = f"{table['score'].mean():.3f}, {found.mean():.3f}"
-    yield Figure(f"{name}: mean score and share found, top 1,000", calibration, "within .05")
+    }
+    for top in (100, 1000):
+        ours, counts = found[:top].sum(), {way: each[:top].sum() for way, each in others.items()}
+        is_best = ours > max(counts["Rules alone"], counts["ComplEx alone"])
+        yield {
+            "Measure": f"{name}: hidden facts in the top {top:,}",
+            "kgx": str(ours),
+            **{way: str(count) for way, count in counts.items()},
+            "Target": goal("more than either alone", is_best) if top == 100 else "",
+        }
+    mean = table["score"].mean()
+    yield {
+        "Measure": f"{name}: mean score against the share hidden, top 1,000",
+        "kgx": f"{mean:.3f} against {found.mean():.3f}",
+        "Target": goal("within .05", abs(mean - found.mean()) <= 0.05),
+    }
 
 
 @benchmark
-def suggestions() -> Iterator[Figure]:
-    yield from suggestion_figures("CoDEx-S", _read(CODEX), SEED)
-    yield from suggestion_figures("films", _read(FILMS), SEED)
+def suggestions(*names: str) -> Iterator[Cells]:
+    for name, path in {"CoDEx-S": CODEX, "Films": FILMS}.items():
+        if name in names or not names:
+            yield from suggestion_figures(name, _read(path), SEED)
 
 
-def suspect_figures(name: str, whole: Graph, seed: int, *, by_popularity: bool) -> Iterator[Figure]:
+def suspect_figures(whole: Graph, seed: int, *, by_popularity: bool) -> Iterator[Cells]:
     """Replaces one end of 1% of the triples by another node that has that role."""
     random, facts = np.random.default_rng(seed), Facts.of(whole)
     triples = facts.triples.copy()
@@ -142,18 +154,20 @@ def suspect_figures(name: str, whole: Graph, seed: int, *, by_popularity: bool) 
         pl.len().over("relation", "head") * pl.len().over("relation", "tail")
     ).to_series()
     counted = roc_auc_score(is_false, -frequency.cast(float))
-    yield Figure(
-        f"{name}: ROC-AUC of suspects, false ends drawn {'by popularity' if by_popularity else 'evenly'}",
-        f"{roc_auc_score(is_false, table['score']):.3f} (frequency {counted:.3f}); "
-        f"{is_false[:100].sum()} of the top 100 false",
-        "" if by_popularity else ".90",
-    )
+    ours = roc_auc_score(is_false, table["score"])
+    yield {
+        "False ends drawn": "By popularity" if by_popularity else "Evenly",
+        "ROC-AUC": f"{ours:.3f}",
+        "By frequency": f"{counted:.3f}",
+        "False in the top 100": str(is_false[:100].sum()),
+        "Target": goal(".90", ours >= 0.9),
+    }
 
 
 @benchmark
-def suspects() -> Iterator[Figure]:
+def suspects() -> Iterator[Cells]:
     for by_popularity in (False, True):
-        yield from suspect_figures("CoDEx-S", _read(CODEX), SEED, by_popularity=by_popularity)
+        yield from suspect_figures(_read(CODEX), SEED, by_popularity=by_popularity)
 
 
 def varied(name: str, random: np.random.Generator) -> str:
@@ -177,7 +191,7 @@ def varied(name: str, random: np.random.Generator) -> str:
     return str(random.choice([each for each in variants if each != name]))
 
 
-def duplicate_figures(whole: Graph, seed: int) -> Iterator[Figure]:
+def duplicate_figures(whole: Graph, seed: int) -> Iterator[Cells]:
     """Splits 1% of the people in two. Each keeps about half the links, and one gets a varied name."""
     random = np.random.default_rng(seed)
     is_person = np.zeros(whole.node_count, bool)
@@ -211,13 +225,20 @@ def duplicate_figures(whole: Graph, seed: int) -> Iterator[Figure]:
     # The films have duplicates of their own, which count against the finder here.
     own = set(find_twins(whole, limit=1000).table.select("head", "tail").rows())
     new = [pair in planted for pair in pairs if pair not in own]
-    counted = sum(pair in planted for pair in _by_word_frequency(graph)[:50])
-    yield Figure(
-        "films: planted duplicates in the top 50",
-        f"{sum(right[:50])} (word frequency {counted}); {sum(new[:50])} without the pairs listed before the split; "
-        f"{sum(right)} of {len(planted)} among all {len(pairs)} listed",
-        "40",
-    )
+    counted, unsplit = _by_word_frequency(graph), set(_by_word_frequency(whole))
+    by_words = [pair in planted for pair in counted]
+    new_by_words = [pair in planted for pair in counted if pair not in unsplit]
+    for measure, ours, theirs, target in (
+        ("The top 50", right[:50], by_words[:50], goal("40", sum(right[:50]) >= 40)),
+        ("The top 50, without pairs that are listed before the split too", new[:50], new_by_words[:50], ""),
+        (f"All {len(pairs)} listed, with {len(planted)} planted", right, by_words[: len(pairs)], ""),
+    ):
+        yield {
+            "Planted pairs among": measure,
+            "kgx": str(sum(ours)),
+            "By word frequency": str(sum(theirs)),
+            "Target": target,
+        }
 
 
 def _by_word_frequency(graph: Graph) -> list[tuple[str, str]]:
@@ -245,7 +266,7 @@ def _by_word_frequency(graph: Graph) -> list[tuple[str, str]]:
 
 
 @benchmark
-def duplicates() -> Iterator[Figure]:
+def duplicates() -> Iterator[Cells]:
     yield from duplicate_figures(_read(FILMS), SEED)
 
 
@@ -275,8 +296,16 @@ def large_graph(copies: int) -> Graph:
 
 
 @slow_benchmark
-def scale() -> Iterator[Figure]:
-    for finder, options in (("find_missing", "seed=0"), ("find_wrong", "seed=0"), ("find_twins", "")):
-        code = f"from benchmarks.curation import *; {finder}(large_graph(26), limit=1000, {options})"
-        seconds, peak, _ = run_measured("-c", code)
-        yield Figure(f"{finder}, a million relationships with hubs", f"{seconds:.0f} s, {peak:.1f} GB")
+def scale(*names: str) -> Iterator[Cells]:
+    calls = {
+        "suggest": "find_missing(graph, limit=1000, seed=0)",
+        "suspects": "find_wrong(graph, limit=200, seed=0)",
+        "duplicates": "find_twins(graph, limit=1000)",
+    }
+    for name in names or calls:
+        _, peak, output = run_measured(
+            "-c",
+            "import time; from benchmarks.curation import *; graph = large_graph(26); "
+            f"started = time.process_time(); {calls[name]}; print(time.process_time() - started)",
+        )
+        yield {"Search": name, "CPU time": f"{float(output):.0f} s", "Peak memory": f"{peak:.1f} GB"}

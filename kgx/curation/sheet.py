@@ -1,6 +1,7 @@
 """Reads decisions from a table of findings that has been through a spreadsheet."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,4 +70,4 @@ def check_row(finding: Finding, row: Row, path: Path) -> None:
 
 def _letters(text: str) -> str:
     """What survives any encoding, and the quote that defuses a formula."""
-    return re.sub(r"[^A-Za-z0-9]", "", text).lower()
+    return re.sub(r"[^A-Za-z0-9]", "", unicodedata.normalize("NFC", text)).lower()

@@ -205,7 +205,9 @@ def test_odd_names_stay_text_through_cypher_and_a_spreadsheet(db, tmp_path):
     table = pl.read_csv(sheet, infer_schema=False)
     assert table["head_name"][0] == f"'{name}"
     table = table.with_columns(
-        pl.col("tail_name").replace("007", "7"), status=pl.Series([" Accept", "NO", None])
+        pl.col("head_name").str.normalize("NFD"),
+        pl.col("tail_name").replace("007", "7"),
+        status=pl.Series([" Accept", "NO", None]),
     )
     table.reverse().rename(str.title).write_csv(
         sheet, separator=";", include_bom=True, line_terminator="\r\n"

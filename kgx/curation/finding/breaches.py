@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from kgx.core.graph import Graph
-from kgx.curation.finding.evidence import Reason, phrase
+from kgx.curation.finding.evidence import Reason
 from kgx.curation.finding.facts import Facts
 from kgx.curation.finding.shapes import FEWEST_NODES, Shapes
 
@@ -97,7 +97,7 @@ def _sorts(facts: Facts) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
 def breach_reason(facts: Facts, shapes: Shapes, row: int, side: int, breach: str) -> Reason:
     node, step = int(facts.triples[row, 2 * side]), 2 * int(facts.triples[row, 1]) + side
     name, takers = facts.names[node], shapes.role_sizes[step]
-    that = f"{takers:,} nodes that {phrase(facts, step, 'something', plural=True)}"
+    links_of_role = f"{'incoming ' * side}{facts.relations[step // 2]} links"
     if breach == "loop":
         links = facts.triples[facts.triples[:, 1] == step // 2]
         others = np.count_nonzero(links[:, 0] != links[:, 2])
@@ -107,12 +107,16 @@ def breach_reason(facts: Facts, shapes: Shapes, row: int, side: int, breach: str
     if breach == "cardinality":
         answers, fixed = facts.answers(node, step), shapes.fixed_counts[step]
         within = (facts.role_counts(step) <= fixed).sum()
-        text = f"{name} {phrase(facts, step, f'{len(answers):,} nodes')}. Of the {that}, {within:,} stop at {fixed}."
+        text = (
+            f"{name} has {len(answers):,} {links_of_role}. "
+            f"Of the {takers:,} nodes with any, {within:,} have no more than {fixed}."
+        )
         return Reason(text, [(node, step, int(answer)) for answer in answers[:_SHOWN_LINKS]])
     peers = shapes.peers(np.array([node]), np.array([step]))[0]
     usual, count = shapes.commonest_kind(step)
     text = (
-        f"{name} is of the kind “{shapes.kind_names[shapes.kinds[node]]}”. Of the {that}, only {peers:,} "
+        f"{name} is of the kind “{shapes.kind_names[shapes.kinds[node]]}”. "
+        f"Of the {takers:,} nodes with {links_of_role}, only {peers:,} "
         f"{'is' if peers == 1 else 'are'} of that kind, and {count:,} are “{usual}”."
     )
     start, stop = facts.links.starts[node : node + 2]

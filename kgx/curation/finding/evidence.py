@@ -1,6 +1,7 @@
 """Why a triple was found, in words and names, with the stored triples that show it."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,11 @@ from kgx.models.kge.triples import Triples
 
 # A node, a step from it, and where that leads.
 Link = tuple[int, int, int]
+# "is starring of" and "is ACTED_IN of" would be no English.
+_NO_NOUN = re.compile(
+    r"^[A-Z_]+$|(?:ing|ed|s|_(?:in|on|by|of|to|at|with|from|for))$|"
+    r"[a-z](?:In|On|By|Of|To|At|With|From|For)$"
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,8 @@ def phrase(facts: Facts, step: int, end: int | str, *, plural: bool = False) -> 
     relation = facts.relations[step // 2]
     name = end if isinstance(end, str) else facts.names[int(end)]
     if step % 2:
-        return f"{'are' if plural else 'is'} {relation} of {name}"
+        role = f"listed under {relation} for" if _NO_NOUN.search(relation) else f"{relation} of"
+        return f"{'are' if plural else 'is'} {role} {name}"
     return f"{'have' if plural else 'has'} {relation} {name}"
 
 

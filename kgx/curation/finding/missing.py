@@ -15,6 +15,7 @@ from kgx.curation.finding.evidence import Findings, described
 from kgx.curation.finding.explain import explain
 from kgx.curation.finding.facts import Facts
 from kgx.curation.finding.judge import FOLDS, Chances, Judge, Marks, calibrated, can_learn, signs
+from kgx.curation.finding.leaders import linear_odds
 from kgx.curation.finding.support import Reasoner, Support
 from kgx.curation.finding.vectors import MODEL_NAME, Opinion
 from kgx.models.kge.triples import Rows, among
@@ -34,6 +35,7 @@ class Trial:
     nodes: Rows
     signs: pl.DataFrame
     was_hidden: Marks
+    opinion: Opinion
 
 
 def find_missing(graph: Graph, *, limit: int, seed: int, without: pl.DataFrame | None = None) -> Findings:
@@ -53,10 +55,15 @@ def find_missing(graph: Graph, *, limit: int, seed: int, without: pl.DataFrame |
 
     if can_learn(was_hidden, folds):
         with progress.task("Weighing the evidence"):
-            judge = Judge(pl.concat([trial.signs for trial in trials]), was_hidden, folds, seed)
-            odds = judge.log_odds(_signs(reasoner, proposed, seed))
-        best = _within_cardinality(reasoner, proposed, np.argsort(-odds, kind="stable"))
-        scores = _allowing_for_unknown(calibrated(odds[best[:limit]], judge.unseen, was_hidden))
+            # One trial is enough only for a large graph, where training again would cost much and add little.
+            opinion = trials[0].opinion if len(trials) == 1 else Opinion(facts, seed)
+            found, examples = _signs(reasoner, proposed, opinion), pl.concat(trial.signs for trial in trials)
+            judge = Judge(examples.drop("chance"), was_hidden, folds, seed)
+            odds = judge.log_odds(found.drop("chance"))
+            chances = _allowing_for_unknown(calibrated(odds, judge.unseen, was_hidden))
+            order = _ranked(odds, chances > 0.5, linear_odds(found, examples, judge.unseen, was_hidden))
+        best = _within_cardinality(reasoner, proposed, order)
+        scores = np.sort(chances[best])[::-1][:limit]
         precision = _precision(trials, judge.unseen, proposed.triples[best, 1])
         model, note = f"rules+{MODEL_NAME}", _measured(precision)
     else:
@@ -89,12 +96,15 @@ def _trials(reasoner: Reasoner, seed: int) -> list[Trial]:
                 triples = proposed.triples
                 was_hidden = among(triples, facts.triples[parts == part])
                 nodes = blind.questions(triples)[0]
-                trials.append(Trial(triples[:, 1], nodes, _signs(blind, proposed, seed), was_hidden))
+                opinion = Opinion(blind.facts, seed)
+                trials.append(
+                    Trial(triples[:, 1], nodes, _signs(blind, proposed, opinion), was_hidden, opinion)
+                )
             task.advance()
     return trials
 
 
-def _signs(reasoner: Reasoner, proposed: Support, seed: int) -> pl.DataFrame:
+def _signs(reasoner: Reasoner, proposed: Support, opinion: Opinion) -> pl.DataFrame:
     facts, shapes = reasoner.facts, reasoner.shapes
     nodes, steps, answers = reasoner.questions(proposed.triples)
     known, popularity = facts.answer_counts(nodes, steps), facts.answer_counts(answers, steps ^ 1)
@@ -108,8 +118,14 @@ def _signs(reasoner: Reasoner, proposed: Support, seed: int) -> pl.DataFrame:
         "answer_share": popularity / facts.degrees[answers],
         "node_degree": facts.degrees[nodes],
         "answer_degree": facts.degrees[answers],
+        "chance": opinion.chances(proposed.triples),
     }
-    return signs(proposed, Opinion(facts, seed).scores(proposed.triples), more)
+    return signs(proposed, opinion.scores(proposed.triples), more)
+
+
+def _ranked(odds: Chances, is_leader: Marks, linear: Chances) -> Rows:
+    """The leaders by both models, with the trees at half weight, and then the others by the trees alone."""
+    return np.lexsort([-np.where(is_leader, odds / 2 + linear, odds), ~is_leader])
 
 
 def _within_cardinality(reasoner: Reasoner, proposed: Support, order: Rows) -> Rows:

@@ -39,6 +39,8 @@ _MOST_BY_SHORTENED = 4.5
 _ONE_QUALIFIER = -3.0
 # By the word's length: short words are often one letter apart by chance.
 _TYPO = {4: -7.0, 5: -4.0, 6: -2.0}
+# People hardly ever get the first letter wrong: Gary Goldman is not Gary Oldman.
+_FIRST_LETTER = -3.0
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,7 @@ class Names:
             # A slip makes a word that no other name has. Joan is no misspelling of John.
             rarer, commoner = sorted((self._counts[short], self._counts[long]))
             cost = _TYPO.get(len(long), -1.0) - 3 * math.log(rarer)
+            cost += _FIRST_LETTER * (short[0] != long[0])
             return cost + math.log(len(self._lists) / commoner), "one letter"
         return None
 

@@ -17,6 +17,8 @@ _RECIPE = Recipe(dim=128, negatives=512, penalty=0.03)
 # A large graph gets fewer epochs, so that about this many triples are seen in all.
 _TRIPLES_SEEN = 1_000_000
 _FEWEST_EPOCHS, _MOST_EPOCHS = 2, 20
+# What a question without known answers counts as having.
+_UNKNOWN_ANSWERS = 0.3
 
 
 class Opinion:
@@ -51,3 +53,17 @@ class Opinion:
         return np.concatenate(
             [each.to_numpy().reshape(2, -1).T for each in columns], axis=1, dtype=np.float32
         )
+
+    def chances(self, triples: Triples) -> Floats:
+        """The log of each triple's share of its two questions, beside an even share for each known answer.
+
+        The share is a softmax over the known answers and the given ones, which stand for all likely answers.
+        """
+        question, weight = ["entity", "relation"], pl.col("score").cast(pl.Float64).exp()
+        known = self._known.group_by(question).agg(known_weight=weight.sum(), known=pl.len())
+        scored = (
+            self._scored(triples).join(known, on=question, how="left", maintain_order="left").fill_null(0)
+        )
+        share = weight / (pl.col("known_weight") + weight.sum().over(question))
+        logs = scored.select((share * (pl.col("known") + _UNKNOWN_ANSWERS)).log().round(4)).to_series()
+        return np.asarray(logs.to_numpy().reshape(2, -1).sum(axis=0), np.float32)

@@ -141,7 +141,7 @@ def _search(
         raise KgxError("The graph has no relationships to learn from. Select some, or load data first.")
 
     findings = finder(graph, decided_triples(db) if db else None)
-    made_by = {"model": findings.model, "seed": seed, "fingerprint": graph.fingerprint}
+    made_by = {"model": findings.model, "note": findings.note, "seed": seed, "fingerprint": graph.fingerprint}
     records = [
         {**row, **made_by, "id": finding_id(row["kind"], row["head"], row["relation"], row["tail"])}
         for row in findings.table.iter_rows(named=True)

@@ -83,7 +83,7 @@ def read_findings(db: Connection, wanted: Filter, *, evidence: bool = False) -> 
         "MATCH (f:KgxFinding) WHERE (f.listed OR f.applied <> 'open') AND $status IN ['all', f.applied] "
         "AND (size($kinds) = 0 OR f.kind IN $kinds) AND f.score >= $least "
         "AND (size($relations) = 0 OR toLower(f.relation) IN $relations) "
-        f"RETURN f {{{_SHOWN}{', .evidence' * evidence}}} ORDER BY f.score DESC, f.id",
+        f"RETURN f {{{_SHOWN}{', .evidence, .note' * evidence}}} ORDER BY f.score DESC, f.id",
         status=wanted.status,
         kinds=wanted.kinds,
         relations=[name.lower() for name in wanted.relations],

@@ -50,12 +50,13 @@ class Page:
 
 
 def _text(value: Any) -> str:
-    return f"{value:,}" if type(value) is int else cell_text(value)
+    is_large = type(value) in (int, float) and 1000 <= abs(value) < 1e15
+    return f"{value:,.0f}" if is_large else cell_text(value)
 
 
 def _picture(chart: Chart) -> str:
     figure, image = plot(Summary(charts=[chart])), io.BytesIO()
-    figure.set_size_inches(7, 3.6)
+    figure.set_size_inches(5.6, 3.6)
     figure.savefig(image, format="png", dpi=150)
     return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
 

@@ -47,7 +47,9 @@ def show(result: Result, top: int | None = None) -> None:
 
 def _print_rows(console: Console, rows: pl.DataFrame, total: int) -> None:
     console.print(_table(rows))
-    if total > len(rows):
+    if not total:
+        console.print("No rows.", style="dim")
+    elif total > len(rows):
         console.print(
             f"{len(rows):,} of {total:,} rows. Use --top N for more, or --out FILE for all.", style="dim"
         )

@@ -183,11 +183,15 @@ def _quality(graph: Graph, described: Mapping[str, Sequence[Mapping[str, object]
         rows, {"check": pl.String, "count": pl.Int64, "such as": pl.List(pl.String)}, orient="row"
     )
     # The sorts take turns, since the worst of all are often alike.
-    odd = breaches(graph).filter(pl.int_range(pl.len()).over("breach") < _LISTED // 3)
+    odd = breaches(graph).unique("reason", keep="first", maintain_order=True)
+    odd = odd.filter(pl.int_range(pl.len()).over("breach") < _LISTED // 3)
     odd = odd.sort(pl.int_range(pl.len()).over("breach"), maintain_order=True)
-    note = "They break their relation's usual domain, range or cardinality. `kgx curate suspects` lists more."
+    note = "They break their relation's usual domain, range or cardinality. “kgx curate suspects” lists more."
     listed = odd.select(head="head_name", relation="relation", tail="tail_name", reason="reason")
-    return [Part("Checks", table=table), *[Part("Odd triples", note, listed, wide=True)] * bool(len(odd))]
+    return [
+        Part("Checks", table=table, wide=True),
+        *[Part("Odd triples", note, listed, wide=True)] * bool(len(odd)),
+    ]
 
 
 def _statistics(stats: Result) -> list[Part]:

@@ -18,14 +18,9 @@ function shape(tag, attributes) {
 // The head and tail stand in the top corners, the head's neighbours below on the left, and the rest on the right.
 function placeNodes(frame, finding, links) {
   const boxes = new Map();
-  const columns = [2, 3].map((place) => {
-    const column = element("div", "column");
-    column.style.gridColumn = place;
-    return column;
-  });
-  for (const [key, name, place] of [[finding.tail, finding.tail_name, 4], [finding.head, finding.head_name, 1]]) {
-    boxes.set(key, frame.appendChild(element("div", "node end", name)));
-    boxes.get(key).style.gridColumn = place;
+  const columns = ["left", "right"].map((side) => element("div", `column ${side}`));
+  for (const [key, name, side] of [[finding.tail, finding.tail_name, "right"], [finding.head, finding.head_name, "left"]]) {
+    boxes.set(key, frame.appendChild(element("div", `node end ${side}`, name)));
   }
   const isBeside = (key, end) => links.some(([a, , , b]) => (a === key && b === end) || (a === end && b === key));
   for (const [a, aName, , b, bName] of links) {
@@ -43,7 +38,8 @@ function arrow(frame, from, to, shift, colour, dashed) {
   const origin = frame.getBoundingClientRect();
   const [a, b] = [from, to].map((box) => box.getBoundingClientRect());
   const level = Math.abs(a.left - b.left) < 2;
-  const [leaves, enters] = level ? [1, 1] : a.left < b.left ? [1, -1] : [-1, 1];
+  const outwards = a.left + a.right < origin.left + origin.right ? -1 : 1;
+  const [leaves, enters] = level ? [outwards, outwards] : a.left < b.left ? [1, -1] : [-1, 1];
   const point = (box, side) => [
     (side > 0 ? box.right : box.left) - origin.left,
     box.top + box.height / 2 - origin.top + shift,

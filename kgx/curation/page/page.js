@@ -85,6 +85,7 @@ function show() {
   part("about").textContent = `Score ${percent(finding)} · ${finding.model} · ${finding.id}${state}`;
   part("problem").textContent = finding.problem ? `Refused before: ${finding.problem}.` : "";
   part("reasons").replaceChildren(...finding.reasons.map((reason) => element("li", "", reason)));
+  part("note").textContent = finding.note;
   part("keys").textContent = `${finding.head}\n${finding.tail}`;
   for (const name of ["accept", "reject"]) part(name).lastChild.textContent = kind[name];
   draw(part("drawing"), part("legend"), finding);

@@ -3,7 +3,7 @@
 // $relation (type): The relationship type, in either direction.
 // $k = 20: How many rows to return.
 MATCH (node)
-WHERE $label IN labels(node) AND NOT EXISTS { (node)-[link]-() WHERE type(link) = $relation }
+WHERE $label IN labels(node) AND NOT EXISTS { (node)-[:$($relation)]-() }
 RETURN node, COUNT { (node)--() } AS relationships
 ORDER BY relationships DESC
 LIMIT $k

@@ -42,7 +42,10 @@ def find(
 
 def element_id(db: Connection, text: str) -> str:
     """The element id of the node with this key or name. A key is found through an index, a name by a scan."""
-    lookups: list[tuple[str, object]] = [("MATCH (n:Resource {uri: $value})", text)]
+    lookups: list[tuple[str, object]] = [
+        ("MATCH (n:Resource {uri: $value})", text),
+        ("MATCH (n) WHERE elementId(n) = $value", text),
+    ]
     label, _, value = text.partition(":")
     for constrained, properties in unique_properties(db):
         if constrained == label and len(properties) == 1:

@@ -18,11 +18,14 @@ from kgx.database.connection import Connection, DatabaseError
 from kgx.database.find import element_id
 from kgx.database.library import NamedQuery, named_queries
 from kgx.database.name_map import read_iris
-from kgx.database.projection.identity import Identity, property_names
+from kgx.database.projection.identity import Identity, is_own_label, property_names
 from kgx.database.projection.nodes import read_nodes
-from kgx.database.projection.project import stored_labels, stored_types
+from kgx.database.projection.project import stored_labels
+from kgx.database.projection.relationships import stored_types
+from kgx.database.quoting import quote
 from kgx.database.results.records import read_runs, written_names
 from kgx.database.values import exact_column
+from kgx.sources.mapping.keys import RESOURCE, STRUCTURAL_LABELS
 
 
 @with_options
@@ -64,10 +67,27 @@ def query(
         raise UsageError(unknown("query", name_or_cypher, library))
     if show:
         return Summary({"cypher": named.for_browser()}, sections={"": named.for_browser()})
-    keys, rows, changes = _run(
-        db, named.text, _resolved(db, named, given), allow_writes=allow_writes, dry_run=dry_run
-    )
+    keys, rows, changes = _run(db, *prepared(db, named, given), allow_writes=allow_writes, dry_run=dry_run)
     return Summary(changes, _named_table(db, keys, rows))
+
+
+def prepared(db: Connection, named: NamedQuery, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The text and parameters that kgx runs for a named query."""
+    values = _resolved(db, named, given)
+    labels = [values["label"]] if values.get("label") else []
+    if named.scans_nodes and _all_are_resources(db):
+        labels.append(RESOURCE)
+    return named.with_names(values, labels), values
+
+
+def _all_are_resources(db: Connection) -> bool:
+    """Whether every node but kgx's records has the label that results are indexed by. This only reads counts."""
+    stored = [label for (label,) in db.fetch("CALL db.labels()")]
+    if RESOURCE not in stored:
+        return False
+    records = [label for label in stored if is_own_label(label) and label not in STRUCTURAL_LABELS]
+    counts = " - ".join(f"COUNT {{ (:{quote(label)}) }}" for label in (RESOURCE, *records))
+    return bool(db.fetch(f"RETURN COUNT {{ () }} - {counts}")[0][0] == 0)
 
 
 def first_column_keys(db: Connection, text: str, selection: Selection) -> Sequence[str]:

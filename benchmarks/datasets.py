@@ -1,4 +1,4 @@
-"""How fast, and in how much memory, the loaders read invented dumps of two sizes. No database is involved."""
+"""In how much memory the loaders read invented dumps of two sizes. No database is involved."""
 
 import sys
 import tempfile
@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from isal import igzip
 
-from benchmarks.harness import Figure, run_measured, slow_benchmark
+from benchmarks.harness import goal, run_measured, slow_benchmark
 from kgx.sources.loaders import loader
 from kgx.sources.triples import RDF, RDFS, XSD, Tally
 
@@ -85,15 +85,19 @@ def _write(path: Path, header: str, record: str, count: int) -> None:
 
 
 @slow_benchmark
-def streaming() -> Iterator[Figure]:
+def streaming() -> Iterator[dict[str, str]]:
     for name, (files, lines_per_record) in DUMPS.items():
         for lines in (1_000_000, 10_000_000):
             with tempfile.TemporaryDirectory() as folder:
                 for file, (header, record) in files.items():
                     _write(Path(folder, file), header, record, lines // lines_per_record)
-                seconds, peak, triples = run_measured("-m", "benchmarks.datasets", name, folder)
-            figures = f"{lines / seconds:,.0f} lines/s, {int(triples):,} triples, {peak:.2f} GB"
-            yield Figure(f"{name} --all, {lines:,} lines", figures, "under 2 GB")
+                _, peak, triples = run_measured("-m", "benchmarks.datasets", name, folder)
+            yield {
+                "Dump": f"{name}, {lines:,} lines",
+                "Triples": f"{int(triples):,}",
+                "Peak memory": f"{peak:.2f} GB",
+                "Target": goal("under 2 GB", peak < 2),
+            }
 
 
 if __name__ == "__main__":

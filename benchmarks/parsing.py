@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pyoxigraph as ox
 
-from benchmarks.harness import DATA, Comparison, Figure, benchmark, run_measured, slow_benchmark, timed
+from benchmarks.harness import DATA, Comparison, benchmark, run_measured, slow_benchmark, timed
 from kgx.sources.open import open_sources
 from kgx.sources.triples import Tally
 
@@ -27,7 +27,7 @@ def with_kgx(paths: list[Path]) -> tuple[int, int]:
     """How many triples and distinct subjects the files hold."""
     terms = pl.Categorical(pl.Categories.random())
     batches = (batch for source in open_sources(paths) for batch in source.batches(Tally()))
-    table = pl.concat([batch.cast(terms) for batch in batches])
+    table = pl.concat([pl.DataFrame([column.cast(terms) for column in batch]) for batch in batches])
     return len(table), table["subject"].n_unique()
 
 
@@ -45,8 +45,8 @@ def with_pyoxigraph(paths: list[Path], format: ox.RdfFormat) -> tuple[int, int]:
 
 
 def race(job: str, paths: list[Path], format: ox.RdfFormat, target: float | None) -> Comparison:
-    seconds, ours = timed(lambda: with_kgx(paths), repeat=3, warm=True)
-    peer_seconds, theirs = timed(lambda: with_pyoxigraph(paths, format), repeat=2)
+    seconds, ours = timed(lambda: with_kgx(paths), repeat=5, warm=True)
+    peer_seconds, theirs = timed(lambda: with_pyoxigraph(paths, format), repeat=5)
     if ours != theirs:
         raise AssertionError(f"kgx read {ours} triples and subjects, pyoxigraph {theirs}")
     quality = f"both read {ours[0]:,} triples about {ours[1]:,} subjects"
@@ -74,13 +74,11 @@ def turtle() -> Iterator[Comparison]:
 
 
 @slow_benchmark
-def scale() -> Iterator[Figure]:
+def scale() -> Iterator[dict[str, str]]:
     packed = (DATA / "dbpedia-en" / "db111k.nt.gz").read_bytes()
     with tempfile.TemporaryDirectory() as folder:
         for copies in (8, 82):
             path = Path(folder, "copies.nt.gz")
             path.write_bytes(packed * copies)
-            seconds, gigabytes, count = run_measured("-c", DRAIN, path)
-            yield Figure(
-                f"Read {int(count):,} triples", f"{seconds:.1f} s, {gigabytes:.2f} GB", "linear, flat"
-            )
+            _, gigabytes, count = run_measured("-c", DRAIN, path)
+            yield {"Triples read from one file": f"{int(count):,}", "Peak memory": f"{gigabytes:.2f} GB"}

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import re
 
 import pandas
 import pytest
@@ -9,6 +10,8 @@ from kgx.loaders.imdb import imdb
 
 from kgx.core.errors import KgxError
 from kgx.sources import buckets
+from kgx.sources.loaders import pending_downloads
+from kgx.sources.read_graph import read_graph
 from kgx.sources.reading import Reading
 from tests.loaders.graphs import labelled, loaded
 from tests.loaders.samples import IMDB, write_imdb
@@ -161,3 +164,19 @@ def test_bad_rows_are_set_aside_and_take_no_others_with_them(tmp_path):
 def test_a_dump_that_cannot_give_the_slice_is_refused(tmp_path, changed, filters, message):
     with pytest.raises(KgxError, match=message):
         loaded(imdb(dump=write_imdb(tmp_path, **changed), **filters))
+
+
+def test_a_dry_run_says_what_it_would_download_until_the_dump_is_cached(capsys):
+    files = {f"/{name}.tsv.gz": gzip.compress(text.encode()) for name, text in IMDB.items()}
+    with Files(files).running() as site:
+        source = imdb(mirror=site.url)
+        assert list(pending_downloads([source])) == [source.name]
+        assert {request.command for request in site.requests} == {"HEAD"}
+        assert re.search(r"non-commercial.*Download: \d+ bytes", capsys.readouterr().err, re.DOTALL)
+        loaded(source)
+        assert not pending_downloads([source])
+
+
+def test_a_table_that_is_given_without_the_loader_points_to_it(tmp_path):
+    with pytest.raises(KgxError, match="kgx load imdb --dump"):
+        read_graph(write_imdb(tmp_path))

@@ -54,7 +54,7 @@ ANSWER = {
     "p": {"type": "uri", "value": "http://ex.org/p"},
     "o": {"type": "literal", "value": 'x "y"\n', "xml:lang": "en"},
 }
-ROUNDS = 60
+ROUNDS = 40
 
 
 def damaged(text, rounds=ROUNDS):

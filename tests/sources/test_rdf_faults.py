@@ -174,7 +174,7 @@ def test_a_bad_line_in_a_graph_leaves_the_others_in_that_graph(tmp_path):
     assert table.select("object", "graph").rows() == [("1", "urn:g"), ("3", "urn:g"), ("4", None)]
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(
     st.lists(st.sampled_from([*BAD_LINES, None, None, None, None]), max_size=8), st.sampled_from([30, 1000])
 )

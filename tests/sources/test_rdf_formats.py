@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from kgx.core.errors import KgxError
 from kgx.sources import streams
 from kgx.sources.rdf.plain import are_plain
-from kgx.sources.rdf.terms import quad_table, split_lines
+from kgx.sources.rdf.terms import parts_of, quad_table, split_lines
 from kgx.sources.triples import RDF, TRIPLE_TERM, XSD
 from tests.sources.reading import canonical, quads, read, saved, triples
 
@@ -93,16 +93,16 @@ suffixes = st.sampled_from(["", "@en", "@EN-gb", "@lt-x", "@a", f"^^<{RDF}langSt
 objects = nodes | st.builds('"{}"{}'.format, junk, suffixes)
 
 
-@settings(max_examples=500)
-@given(
-    st.builds("{} <a:p> {}{} .".format, st.just("<a:s>") | nodes, objects, st.sampled_from(["", " <a:g>"]))
-)
-@example('<a:s> <a:p> "a <a:g>" .')
-@example('<a:s> <a:p> "\\\\" _:g .')
-def test_the_fast_path_takes_only_lines_that_pyoxigraph_reads_the_same(line):
-    lines = pl.Series([line])
-    if are_plain(lines, graphs=True).item():
-        assert quads(split_lines(lines, graphs=True)) == list(ox.parse(line, ox.RdfFormat.N_QUADS))
+subjects, graphs = st.just("<a:s>") | nodes, st.sampled_from(["", " <a:g>"])
+
+
+@settings(max_examples=15)
+@given(st.lists(st.builds("{} <a:p> {}{} .".format, subjects, objects, graphs), min_size=30))
+@example(['<a:s> <a:p> "a <a:g>" .', '<a:s> <a:p> "\\\\" _:g .', "<a:s> <p> <a:o> .", "<a:s>", ""])
+def test_the_fast_path_takes_only_lines_that_pyoxigraph_reads_the_same(texts):
+    lines = pl.Series(texts)
+    lines = lines.filter(are_plain(parts_of(lines), graphs=True))
+    assert quads(split_lines(lines, graphs=True)) == list(ox.parse("\n".join(lines), ox.RdfFormat.N_QUADS))
 
 
 @given(st.lists(st.tuples(st.text(), st.sampled_from([None, "en", "de-ch"]), st.booleans()), min_size=1))

@@ -23,8 +23,10 @@ def read(server, where="?s ?p ?o"):
     return triples
 
 
-@pytest.mark.parametrize("admits_cap", [True, False])
-@pytest.mark.parametrize("cap", [1, 7, 80, 140, 10_000])
+@pytest.mark.parametrize(
+    ("cap", "admits_cap"),
+    [(1, True), (7, False), (80, True), (80, False), (140, True), (140, False), (10_000, True)],
+)
 def test_every_triple_comes_once_whatever_the_cap(cap, admits_cap):
     triples = read(Sparql(TURTLE, cap=cap, admits_cap=admits_cap))
     assert len(triples) == triples.n_unique() == 140

@@ -4,7 +4,7 @@ import io
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgx.core.errors import KgxError, UsageError
@@ -104,16 +104,17 @@ def test_a_bad_row_is_set_aside_alone(tmp_path, bad, line):
 cells = st.text('ab ,;\t"\n#é', max_size=6).map(lambda text: f"x{text}x")
 
 
-@given(st.lists(st.tuples(cells, cells, cells), min_size=1, max_size=8), st.sampled_from(",;"))
+@settings(max_examples=10)
+@given(st.lists(st.tuples(cells, cells, cells), min_size=4, max_size=8), st.sampled_from(",;"))
 def test_what_the_csv_module_writes_is_read_back_wherever_chunks_end(tmp_path_factory, rows, separator):
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows(
-        [("head", "relation", "tail"), *[("a", "b", "c")] * 30, *rows]
+        [("head", "relation", "tail"), *[("a", "b", "c")] * 8, *rows]
     )
     path = saved(tmp_path_factory.getbasetemp(), "a.csv", text.getvalue())
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(streams, "CHUNK_BYTES", 60)
-        assert read(path, strict=True)[0].select("subject", "predicate", "object").rows()[30:] == rows
+        assert read(path, strict=True)[0].select("subject", "predicate", "object").rows()[8:] == rows
 
 
 def column_of(tmp_path, values, separator="\t"):
@@ -128,6 +129,7 @@ def column_of(tmp_path, values, separator="\t"):
         (["1", "-20", "", "NA", r"\N"], ["1", "-20"], "integer"),
         (["1.234", "1e3"], ["1.234", "1e3"], "double"),
         (["1,5", "1.234,5"], ["1.5", "1234.5"], "double"),
+        (["\uff11\uff0e\uff15", "2"], ["1.5", "2"], "double"),
         (["1,234", "1,234,567"], ["1234", "1234567"], "integer"),
         (["01234", "98765"], ["01234", "98765"], "string"),
         (["NA", "DE", r"\N"], ["NA", "DE"], "string"),

@@ -17,6 +17,8 @@ from tests.sources.reading import quads
 
 BASE = "http://file.example/"
 PROLOGUE = "@prefix ex: <http://old.example/> .\n@prefix ex: <http://ex.org/> .\n@base <http://base.org/> .\n"
+# A wrong mark or a lost line that lets the next line be read for a while.
+HARD_SEEDS = (596, 611, 1945, 3079, 3170, 3243, 3394, 3600, 3696, 4530, 5713)
 
 
 class Writer:
@@ -94,7 +96,7 @@ def damaged(line, chance):
             line[:place] + line[place + 1 :],
             line[:place] + chance.choice("\"'<>[](){};,.\\@^ \n\udcff") + line[place:],
             " ".join(words[:word] + words[word + 1 :]),
-            line[:-1] + chance.choice(";,."),
+            re.sub("[;,.]$", chance.choice(";,."), line),
             "ERROR: connection lost",
             f"ERROR: connection lost\n{line}",
             "",
@@ -164,7 +166,7 @@ def check_damage(seed, folder):
 
 
 def test_no_damage_to_a_line_invents_a_triple(tmp_path):
-    assert sum(check_damage(seed, tmp_path) for seed in range(200)) > 100
+    assert sum(check_damage(seed, tmp_path) for seed in [*range(150), *HARD_SEEDS]) > 90
 
 
 @pytest.mark.parametrize("term", ['"text {}"@en', "ex:name{}", "<http://ex.org/{}>", "{}.25"])

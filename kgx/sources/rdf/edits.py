@@ -158,7 +158,8 @@ class Fault:
     def _has_lost_a_bracket(self) -> bool:
         """Whether the fault is a bracket too many or too few. Then nothing tells whom the lines above describe."""
         mark, brackets = self._tokens[self._here].text, open_brackets(self._tokens[: self._at])
-        if mark in ("]", ")"):
+        # One in the middle of a word is a typing error.
+        if mark in ("]", ")") and not self._text[self.position + 1 : self.position + 2].isalnum():
             return brackets[-1:] != ["[" if mark == "]" else "("]
         return mark in (".", "}") and bool(brackets)
 
@@ -171,13 +172,17 @@ class Fault:
         last = tokens[place - 1]
         indent = self._statement_indent(place - 1)
         goes_on = place < len(tokens) and (tokens[place].indent or 0) > indent
-        marks = ""
+        last_line = self._line_of(place - 1)
+        is_indented = (tokens[last_line].indent or 0) > indent
+        mark = ""
         if last.text[-1] in ">])" and place == self._at and not open_brackets(tokens[:place]):
-            marks = ";" if goes_on else "."
-        elif last.text == ";" and not goes_on and (tokens[self._line_of(place - 1)].indent or 0) > indent:
-            marks = "."
-        if marks:
-            yield Edit(last.end, last.end, f" {marks}", self._past, certain=True, is_repair=True)
+            # A line at the margin that does not begin its statement may be meant to begin the next.
+            if is_indented or not self._statement_before(last_line):
+                mark = ";" if goes_on else "."
+        elif last.text == ";" and is_indented and not goes_on:
+            mark = "."
+        if mark:
+            yield Edit(last.end, last.end, f" {mark}", self._past, certain=True, is_repair=True)
 
     def _declarations(self, line: int) -> Iterator[Edit]:
         """What relies on a bad declaration must not fall back on an earlier one."""

@@ -10,7 +10,7 @@ import pyoxigraph as ox
 
 from kgx.sources.rdf.faults import reason_for, repaired
 from kgx.sources.rdf.plain import are_plain
-from kgx.sources.rdf.terms import BlankNodes, quad_lines, read_lines, split_lines
+from kgx.sources.rdf.terms import BlankNodes, parts_of, quad_lines, read_lines, split_lines
 from kgx.sources.rejects import Rejects, counted
 
 BATCH_QUADS = 50_000
@@ -52,7 +52,7 @@ def checked_triples(batches: Iterator[pl.DataFrame], rejects: Rejects) -> Iterat
 
 
 def _checked_lines(lines: pl.Series, rejects: Rejects, line_of: Callable[[str], int]) -> pl.DataFrame:
-    rows = (~are_plain(lines, graphs=True)).arg_true()
+    rows = (~are_plain(parts_of(lines), graphs=True)).arg_true()
     checked = [_checked(line, rejects, line_of) for line in lines.gather(rows)]
     return split_lines(lines.scatter(rows, pl.Series(checked, dtype=pl.String)).drop_nulls(), graphs=True)
 

@@ -26,7 +26,7 @@ def read_ntriples(
     blank_nodes = BlankNodes()
     for chunk in chunks(stream, rejects.name, graphs=graphs):
         yield chunk.batch
-        if others := chunk.others.filter(pl.col("text") != "").rows():
+        if others := [(number, line) for number, line in chunk.numbered_others() if line]:
             text = "\n".join(line for _, line in others)
             check_nesting(text, rejects.name)
             quads = parser.all_at_once(text) or b"".join(parser.alone(*other, chunk) for other in others)

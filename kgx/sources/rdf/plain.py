@@ -13,7 +13,7 @@ from typing import IO
 import polars as pl
 
 from kgx.core.parallel import map_pieces
-from kgx.sources.rdf.terms import ANONYMOUS, read_lines, split_lines
+from kgx.sources.rdf.terms import ANONYMOUS, batch_of, parts_of, read_lines
 from kgx.sources.streams import line_chunks
 
 # Stands for a byte that is not UTF-8. It is invalid everywhere but in a comment.
@@ -25,7 +25,7 @@ _IRI = rf"<[A-Za-z][A-Za-z0-9+.-]*:(?:{_AFTER_SCHEME})(?:#{_CHARACTER}*)?>"
 _NODE = rf"(?:{_IRI}|_:[A-Za-z0-9_][A-Za-z0-9_-]*)"
 _STRING = r'"(?:[^"\\\x00-\x1F]|\\[tbnrf"\\]|\\u(?:[0-9A-CEFa-cef][0-9A-Fa-f]|[Dd][0-7])[0-9A-Fa-f]{2})*"'
 _LANGUAGE = r"@[A-Za-z]{2,3}(?:-[A-Za-z]{4})?(?:-[A-Za-z]{2}|-[0-9]{3})?"
-_TRIPLE = rf"{_NODE} {_IRI} (?:{_NODE}|{_STRING}(?:{_LANGUAGE}|\^\^{_IRI})?)"
+_OBJECT = rf"(?:{_NODE}|{_STRING}(?:{_LANGUAGE}|\^\^{_IRI})?)"
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Chunk:
     Attributes:
         text: The lines with their line ends.
         batch: The triples of the plain ones.
-        others: The `number` in the file and the `text` of every other.
+        others: The `row` in this chunk, from 0, and the `text` of every other.
     """
 
     text: bytes
@@ -49,12 +49,28 @@ class Chunk:
         """Whether the file ends within the last line."""
         return not self.text.endswith(b"\n")
 
+    def numbered_others(self) -> Iterator[tuple[int, str]]:
+        """No query runs here, since it would wait behind those of the threads that split."""
+        return ((self.first_line + row, text) for row, text in self.others.iter_rows())
 
-def are_plain(lines: pl.Series, *, graphs: bool) -> pl.Series:
+
+def are_plain(parts: pl.DataFrame, *, graphs: bool) -> pl.Series:
+    """Which lines the fast path takes. Matching costs by the byte, so a term that repeats is matched once."""
+    subject, predicate, rest = (pl.col(name) for name in parts.columns)
     graph = rf"(?: {_NODE})?" if graphs else ""
-    # These two datatypes need a language tag, and these labels need changing.
-    special = lines.str.contains(f"#langString>|#dirLangString>|{ANONYMOUS}")
-    return lines.str.contains(rf"^{_TRIPLE}{graph} ?\.$") & ~special
+    checks = [
+        rest.str.contains(rf"^{_OBJECT}{graph} ?\.$"),
+        # These two datatypes need a language tag, and these labels need changing.
+        ~rest.str.contains(f"#langString>|#dirLangString>|{ANONYMOUS}"),
+        ~subject.str.starts_with(ANONYMOUS),
+    ]
+    for terms, without_repeats, pattern in (
+        (subject, subject.filter(subject.ne_missing(subject.shift())), f"^{_NODE}$"),
+        (predicate, predicate.unique(), f"^{_IRI}$"),
+    ):
+        if not parts.select(without_repeats.str.contains(pattern).all()).item():
+            checks.append(terms.str.contains(pattern))
+    return parts.select(pl.all_horizontal(checks).fill_null(False)).to_series()
 
 
 def chunks(stream: IO[bytes], name: str, *, graphs: bool) -> Iterator[Chunk]:
@@ -70,7 +86,6 @@ def chunks(stream: IO[bytes], name: str, *, graphs: bool) -> Iterator[Chunk]:
     first = 1
     for batch, others in map_pieces("parsing", partial(_split, graphs=graphs), kept()):
         count = len(batch) + len(others)
-        others = others.with_columns(others["number"] + first)
         yield Chunk(texts.popleft(), batch, others, first, first + count - 1)
         first += count
 
@@ -88,7 +103,8 @@ def _split(text: bytes, *, graphs: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
         lines = read_lines(text)
     except pl.exceptions.ComputeError:
         lines = read_lines(decoded(text).encode())
-    plain = are_plain(lines, graphs=graphs)
+    parts = parts_of(lines)
+    plain = are_plain(parts, graphs=graphs)
     rows = (~plain).arg_true()
-    others = pl.DataFrame({"number": rows.cast(pl.Int64), "text": lines.gather(rows)})
-    return split_lines(lines.filter(plain) if len(rows) else lines, graphs=graphs), others
+    others = pl.DataFrame({"row": rows, "text": lines.gather(rows)})
+    return batch_of(parts.filter(plain) if len(rows) else parts, graphs=graphs), others

@@ -44,12 +44,14 @@ class BadLines:
     def stand_ins(self, *, keep_subject: bool = True) -> Iterator[str]:
         """Texts for what follows `kept`, those that lose least first."""
         brackets = open_brackets([*self._statement, *self._trusted])
-        if set(brackets) - {"["} or unopened("()", self._after):
+        left_open = {*brackets, *open_brackets(self._own)}
+        if left_open - {"["} or unopened("()", self._own) or unopened("()", self._after):
             # The places of a collection's items depend on how many the bad line had.
             return
         triple = " ".join([*[UNKNOWN] * (self._unnamed - 1), FILLER]) if self._unnamed else _NEW_PREDICATE
         dropped, ending = self._split_ending()
         keep_subject &= not (self._may_begin_a_statement() or re.search(r"\.\s*\n", dropped))
+        keep_predicate = ";" not in dropped and not self._may_begin_with_a_predicate()
         if ending == "{":
             yield f"{UNKNOWN} {{"
         elif ending.endswith("}") and "{" not in dropped:
@@ -58,8 +60,8 @@ class BadLines:
             if ending == "[":
                 yield f"{triple} ; {UNKNOWN} ["
             else:
-                yield f"{triple} {_NEW_PREDICATE if ';' in dropped else ''} {ending}"
-        elif keep_subject and self._is_in_a_column():
+                yield f"{triple} {'' if keep_predicate else _NEW_PREDICATE} {ending}"
+        elif keep_subject and keep_predicate and self._is_in_a_column():
             yield f"{triple} ,"
         if not braces(self._own).replace("{}", "") or any(token.is_stray for token in self._own):
             yield from self._without_shape(triple + " ]" * len(brackets), keep_subject)
@@ -135,6 +137,19 @@ class BadLines:
             bool(self._statement) and not self._is_indented(self._own[0]) and valid >= max(1, self._lacking)
         )
 
+    def _may_begin_with_a_predicate(self) -> bool:
+        """Whether a name begins a line where an object should. Then the line above may have a wrong end."""
+        return self._unnamed == 1 and any(
+            token.indent is not None
+            and token.is_name
+            and token.end <= self._fault
+            and not self._is_glued(token)
+            for token in self._own[len(self._trusted) :][:1]
+        )
+
+    def _is_glued(self, token: Token) -> bool:
+        return token.end < self.end and not self._text[token.end].isspace()
+
     def _has_its_shape(self, dropped: str, *, in_brackets: bool) -> bool:
         lost_its_start = in_brackets and self._statement and not self._is_indented(self._own[0])
         return not (lost_its_start or "[" in dropped or "]" in dropped)
@@ -146,7 +161,7 @@ class BadLines:
             self._lacking == 1
             and bool(self._after)
             and self._own[0].indent == self._after[0].indent
-            and not re.search(r"[;\[\]]", self._text[self.start : self.end])
+            and not re.search(r"[\[\]]", self._text[self.start : self.end])
             and not any(
                 token.text in (";", "]") and following.indent is None and following.text not in (";", ".")
                 for token, following in pairwise(tokens)

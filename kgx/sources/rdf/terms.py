@@ -16,7 +16,9 @@ _LITERAL_OR_LABEL = re.compile(r'"(?:[^"\\]|\\.)*+"|<[^<> ]*>|(_:\S+)')
 
 
 def read_lines(text: bytes) -> pl.Series:
-    return pl.read_lines(text).to_series().rechunk() if text else pl.Series("line", [], pl.String)
+    if not text:
+        return pl.Series("line", [], pl.String)
+    return pl.scan_lines(text).collect(engine="in-memory").to_series().rechunk()
 
 
 def quad_lines(quads: Iterable[ox.Quad] | Iterable[ox.Triple]) -> bytes:
@@ -29,18 +31,25 @@ def quad_table(quads: Iterable[ox.Quad] | Iterable[ox.Triple]) -> pl.DataFrame:
 
 
 def split_lines(lines: pl.Series, *, graphs: bool) -> pl.DataFrame:
-    """Split valid lines that have one space between terms, and no escapes but those of JSON in literals.
+    """Split valid lines that have one space between terms, and no escapes but those of JSON in literals."""
+    return batch_of(parts_of(lines), graphs=graphs)
 
-    Slices share their text, so they are used wherever stripping would copy it.
-    """
-    if lines.is_empty():
+
+def parts_of(lines: pl.Series) -> pl.DataFrame:
+    """Each line's `subject`, `predicate` and `rest`, going by its first two spaces."""
+    return lines.str.splitn(" ", 3).struct.rename_fields(["subject", "predicate", "rest"]).struct.unnest()
+
+
+def batch_of(parts: pl.DataFrame, *, graphs: bool) -> pl.DataFrame:
+    """Slices share their text, so they are used wherever stripping would copy it."""
+    if parts.is_empty():
         return TRIPLE_SCHEMA.to_frame()
-    subjects, predicates, objects = lines.str.splitn(" ", 3).struct.unnest()
+    subjects, predicates, objects = parts
     if (is_spaced := objects.str.ends_with(" .")).all():
         objects = objects.str.head(-2)
     else:
         objects = objects.str.head(-2).zip_with(is_spaced, objects.str.head(-1))
-    datatypes = languages = names = pl.Series(dtype=pl.String).clear(len(lines))
+    datatypes = languages = names = pl.Series(dtype=pl.String).clear(len(parts))
     if graphs:
         objects, names = _without_graphs(objects)
     if (is_literal := objects.str.starts_with('"')).any():
@@ -74,7 +83,7 @@ def _without_graphs(rest: pl.Series) -> tuple[pl.Series, pl.Series]:
     return objects, _bare(names)
 
 
-def _literals(terms: pl.Series) -> pl.DataFrame:
+def _literals(terms: pl.Series) -> tuple[pl.Series, pl.Series, pl.Series]:
     """The lexical form, datatype and language of each literal."""
     _, forms, suffixes = terms.str.splitn('"', 3).struct.unnest()
     if len(escaped := forms.str.contains("\\", literal=True).arg_true()):
@@ -82,19 +91,18 @@ def _literals(terms: pl.Series) -> pl.DataFrame:
         ends = texts.str.split('"').list.last()
         forms = forms.scatter(escaped, texts.str.strip_suffix(ends).str.json_decode(pl.String))
         suffixes = suffixes.scatter(escaped, ends)
-    suffix = pl.col("suffix")
-    return pl.DataFrame({"form": forms, "suffix": suffixes}).select(
-        "form",
-        datatype=pl.when(suffix.str.starts_with("^"))
-        .then(suffix.str.slice(len("^^<")).str.head(-1))
-        .when(suffix == "")
-        .then(pl.lit(XSD + "string"))
-        .when(suffix.str.ends_with("--ltr") | suffix.str.ends_with("--rtl"))
-        .then(pl.lit(RDF + "dirLangString"))
-        .when(suffix.is_not_null())
-        .then(pl.lit(RDF + "langString")),
-        language=pl.when(suffix.str.starts_with("@")).then(suffix.str.slice(1)).str.to_lowercase(),
-    )
+    # There are few datatypes and languages, so each is read once.
+    kinds = suffixes.drop_nulls().unique()
+    places = suffixes.cast(pl.Enum(kinds)).to_physical()
+    datatypes, languages = (pl.Series(each, dtype=pl.String) for each in zip(*map(_kind, kinds), strict=True))
+    return forms, datatypes.gather(places), languages.gather(places)
+
+
+def _kind(suffix: str) -> tuple[str, str | None]:
+    """The datatype and language that follow a literal's closing quote."""
+    if suffix.startswith("@"):
+        return RDF + ("dirLangString" if "--" in suffix else "langString"), suffix[1:].lower()
+    return suffix[len("^^<") : -1] or XSD + "string", None
 
 
 def written_labels(text: bytes) -> set[str]:
@@ -115,6 +123,8 @@ class BlankNodes:
 
     def batch(self, quads: bytes, written: set[str], *, graphs: bool) -> pl.DataFrame:
         """Split canonical lines, and relabel them."""
+        if not quads:
+            return TRIPLE_SCHEMA.to_frame()
         batch = split_lines(read_lines(quads), graphs=graphs)
         return self.relabel(batch, written) if b"_:" in quads else batch
 

@@ -32,6 +32,7 @@ _STATEMENT = (
 _AT_END = re.compile(_STATEMENT.replace("|UNFINISHED", ""))
 # Before the end of the file, a long string that is not closed may yet be.
 _BEFORE_END = re.compile(_STATEMENT.replace("UNFINISHED", rf"""(?!{LONG_STRING})(?:"{{3}}|'{{3}})[\s\S]*+"""))
+_OPENS_A_STRING_OR_GRAPH = re.compile(r"\"{3}|'{3}|\{")
 _PROBE = "<kgx:probe> <kgx:probe> <kgx:probe>"
 
 
@@ -58,11 +59,12 @@ def read_turtle(
 
 def _runs_between_plain_lines(chunk: Chunk) -> list[tuple[int, list[str]]] | None:
     """The first line and text of each run of other lines, if these are few and open no long string or graph."""
-    others = chunk.others["text"]
-    if len(others) > len(chunk.batch) / 9 or others.str.contains(r"\"{3}|'{3}|\{").any():
+    if len(chunk.others) > len(chunk.batch) / 9:
         return None
     runs: list[tuple[int, list[str]]] = []
-    for number, line in chunk.others.rows():
+    for number, line in chunk.numbered_others():
+        if _OPENS_A_STRING_OR_GRAPH.search(line):
+            return None
         if not runs or runs[-1][0] + len(runs[-1][1]) < number:
             runs.append((number, []))
         runs[-1][1].append(line)

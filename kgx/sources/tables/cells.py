@@ -13,6 +13,9 @@ from kgx.sources.streams import line_chunks
 SPACES = " "
 MAX_CELL_LINES = 1000
 
+# Characters that may be spelt otherwise: separate accents, the parts of Korean syllables, full-width digits.
+UNUSUAL = r"[\p{M}\u1100-\u11FF\uFF10-\uFF19]"
+
 _INSIDE = r'(?:[^"]|"")*'
 _QUOTED = rf'"{_INSIDE}"'
 
@@ -47,17 +50,19 @@ def split(lines: pl.DataFrame, separator: str) -> pl.DataFrame:
     return lines.with_columns(cells=text.str.split(separator))
 
 
-def clean(cells: pl.Expr, *, quoted: bool = True, accented: bool = True) -> pl.Expr:
+def clean(cells: pl.Expr, *, quoted: bool = True, unusual: bool = True) -> pl.Expr:
     """Cells without their quotes and padding. An empty one is null. The flags only save time."""
     cells = cells.str.strip_chars()
     if quoted:
         inside = cells.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"', literal=True)
         cells = pl.when(cells.str.contains(f"^{_QUOTED}$")).then(inside.str.strip_chars()).otherwise(cells)
-    if accented:
+    if unusual:
         # An accent saved as a character of its own would split a node in two. IRIs are compared as written.
         cells = (
             pl.when(cells.str.contains("://", literal=True)).then(cells).otherwise(cells.str.normalize("NFC"))
         )
+        is_wide_number = cells.str.contains(r"^[\uFF0B-\uFF0E]*[\uFF10-\uFF19][\uFF0C\uFF0E\uFF10-\uFF19]*$")
+        cells = pl.when(is_wide_number).then(cells.str.normalize("NFKC")).otherwise(cells)
     return pl.when(cells != "").then(cells)
 
 

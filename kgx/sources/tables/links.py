@@ -44,6 +44,11 @@ def link_batches(
             return
         raise KgxError(f"{table.name} is empty. Check the program that wrote it.")
     own = table.content_columns
+    if not columns and own[0] in ("tconst", "nconst", "titleId"):
+        raise KgxError(
+            f"{table.name} is one of IMDb's tables. Load its folder with `kgx load imdb --dump FOLDER`, or name "
+            "its --columns to read it as links."
+        )
     if table.named and not columns and not end_columns(own) and key_column(own[:1]) == 0:
         yield from node_batches(table, rejects)
         return

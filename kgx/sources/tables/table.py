@@ -13,7 +13,7 @@ from kgx.core.errors import KgxError
 from kgx.core.progress import say
 from kgx.sources.formats import split_name
 from kgx.sources.streams import CHUNK_BYTES, joined, open_bytes, open_file
-from kgx.sources.tables.cells import SPACES, clean, is_open, numbered_lines, records, split
+from kgx.sources.tables.cells import SPACES, UNUSUAL, clean, is_open, numbered_lines, records, split
 from kgx.sources.tables.layout import (
     MARKED,
     MAX_COLUMNS,
@@ -157,12 +157,12 @@ def _text_rows(
             lines = split(lines, layout.separator)
             lines = _well_formed(_without_comments(lines, layout), layout, reject)
             quoted = lines["text"].str.contains('"', literal=True).any()
-            accented = lines["text"].str.contains(r"[\p{M}\u1100-\u11FF]").any()
+            unusual = lines["text"].str.contains(UNUSUAL).any()
             cells = pl.col("cells").list
             rows = lines.select(
                 pl.col("line").alias(LINE),
                 *(cells.get(place, null_on_oob=True).alias(column) for place, column in enumerate(columns)),
-            ).with_columns(clean(pl.exclude(LINE), quoted=quoted, accented=accented))
+            ).with_columns(clean(pl.exclude(LINE), quoted=quoted, unusual=unusual))
             keep = pl.any_horizontal(pl.exclude(LINE).is_not_null())
             if layout.header:
                 # Files that were joined repeat their header.

@@ -196,6 +196,7 @@ def test_training_survives_a_killed_node_and_comes_close_to_the_local_score(ray,
         return kgx.train("rotate", graph, dim=32, epochs=epochs, holdout=0.15, device="cpu").summary
 
     monkeypatch.setattr(Gang, "run", watched)
+    monkeypatch.setattr("kgx.models.kge.embedding._SCORES_IN_A_PIECE", 500_000)
     alone, spread = train(), spread_as("evaluation", train)
     assert workers[: epochs - 1] == [2] * (epochs - 1)
     assert workers[-1] == 1
@@ -208,6 +209,8 @@ def test_evaluation_and_scoring_equal_the_local_ones_once_training_has_freed_the
     from kgx.models.kge.ranking import Exam
     from kgx.models.kge.splits import facts_of
 
+    assert {each["state"] for each in ray.util.placement_group_table().values()} <= {"REMOVED"}
+    monkeypatch.setattr("kgx.models.kge.embedding._SCORES_IN_A_PIECE", 100_000)
     graph = grouped_triples()
     model = kgx.train("rotate", graph, dim=32, epochs=1, device="cpu")
     facts = facts_of(graph).triples

@@ -11,6 +11,7 @@ from typing import Any
 
 import ray
 from ray import exceptions
+from ray.util import get_current_placement_group, remove_placement_group
 
 from kgx.core.cluster.nodes import WATCH_SECONDS, Nodes, failure, on_node
 from kgx.core.cluster.parcels import pack, unpack
@@ -18,6 +19,7 @@ from kgx.core.parallel import Item, Value
 from kgx.core.progress import task, warn
 
 _MOST_LOSSES = 3
+_WIND_DOWN_SECONDS = 60
 
 
 class Gang:
@@ -28,6 +30,7 @@ class Gang:
         self._members: dict[str, int] = {}
         self._foreman: Any = None
         self._training: Any = None
+        self._reservation: Any = None
         self._folder = tempfile.TemporaryDirectory(prefix="kgx-", ignore_cleanup_errors=True)
 
     @property
@@ -44,6 +47,8 @@ class Gang:
                     self._start()
                 return self._ask(order)
             except exceptions.RayError as error:
+                # If the loss came while it started, only Ray Train knows what it has reserved.
+                ray.wait([self._training], timeout=0 if self._reservation else _WIND_DOWN_SECONDS)
                 self._dismiss()
                 losses += 1
                 if losses > _MOST_LOSSES:
@@ -66,7 +71,7 @@ class Gang:
             foreman = ray.remote(num_cpus=0, max_concurrency=size + 2, scheduling_strategy=here)(_Foreman)
             self._foreman = foreman.remote(size)
             self._training = self._foreman.train.remote(min(self._members.values()), self._folder.name)
-            self._ask(ray.put(pack(lambda rank, size: None)))
+            self._reservation = self._ask(ray.put(pack(lambda *_: get_current_placement_group())))[0]
 
     def _ask(self, order: Any) -> list[Any]:
         # In a list, an object travels by reference and does not pass through the foreman.
@@ -81,7 +86,9 @@ class Gang:
         if self._foreman is not None:
             # Ray Train's controller and workers end with their owner.
             ray.kill(self._foreman)
-            self._foreman = None
+        if self._reservation is not None:
+            remove_placement_group(self._reservation)
+        self._foreman = self._reservation = None
 
 
 class _Foreman:
@@ -95,11 +102,17 @@ class _Foreman:
         from ray.train import FailureConfig, RunConfig, ScalingConfig
         from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
+        # TorchTrainer would import torch in two more processes, and leave gloo to guess its network interface.
+        class Trainer(DataParallelTrainer):  # type: ignore[misc]
+            def _create_default_callbacks(self) -> list[Any]:
+                # On a cluster without the dashboard the cleaner frees nothing, and its process never ends.
+                callbacks = super()._create_default_callbacks()
+                return [each for each in callbacks if type(each).__name__ != "PlacementGroupCleanerCallback"]
+
         # The watcher is one more process to start, and a lost worker is handled here.
         os.environ["RAY_TRAIN_ENABLE_PREEMPTION_WATCHER"] = "0"
         foreman = ray.get_runtime_context().current_actor
-        # TorchTrainer would import torch in two more processes, and leave gloo to guess its network interface.
-        DataParallelTrainer(
+        Trainer(
             lambda: _serve(foreman, cores),
             scaling_config=ScalingConfig(
                 num_workers=len(self._orders),

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from kgx.models.kge.learner import LinkLearner
 
 _GANG: ContextVar["Gang | None"] = ContextVar("gang", default=None)
+# With fewer steps in an epoch, too many batches are computed from the same vectors, and the score falls.
+_FEWEST_STEPS = 16
 
 
 class Update(NamedTuple):
@@ -86,6 +88,11 @@ def epoch_together(gang: "Gang", learner: "LinkLearner", random: np.random.Gener
     return sum(each.loss for each in shares) / sum(each.answers for each in shares)
 
 
+def most_workers(learner: "LinkLearner") -> int:
+    """How many workers may take a batch in one step. Any others only apply the updates."""
+    return max(2, learner.query_count // (_FEWEST_STEPS * learner.recipe.batch_size))
+
+
 def train_share(
     learner: "LinkLearner", random: np.random.Generator, pace: float, rank: int, size: int, exchange: Exchange
 ) -> Share:
@@ -94,7 +101,8 @@ def train_share(
     entities, relations = _Replica(cast(Table, learner.entities)), _Replica(learner.relations)
     learner.entities, learner.relations = entities, relations
     batches, loss, answers = learner.batches(random), 0.0, 0
-    while turn := list(islice(batches, size)):
+    busy = min(size, most_workers(learner))
+    while turn := list(islice(batches, busy)):
         if rank < len(turn):
             loss += float(learner.step(turn[rank], pace))
             answers += len(turn[rank].answers)

@@ -16,7 +16,7 @@ from kgx.core.options import DEFAULT_SEED, Count, Positive, Probability, Seed
 from kgx.core.registry import model
 from kgx.core.results import NodeValues, Values
 from kgx.models.gnn import columns
-from kgx.models.gnn.autoencoders import Dominant, DominantDesign, VariationalDesign, link_errors
+from kgx.models.gnn.autoencoders import Dominant, DominantDesign, Variational, VariationalDesign
 from kgx.models.gnn.descent import Adam, Descent
 from kgx.models.gnn.examples import Task
 from kgx.models.gnn.features import Barred, Features, fit_encoding
@@ -60,12 +60,13 @@ def vgae(
     inputs: Features = Features(),
     learning: Learning = Learning(dim=32),
 ) -> AnomalyModel:
-    """Score nodes by how unlikely a variational autoencoder finds their links (Kipf and Welling, 2016).
+    """Score nodes by how badly a variational autoencoder predicts their links (Kipf and Welling, 2016).
 
-    A node without relationships has no score. Direction and types do not count.
+    It predicts them from the node's own features. A node without relationships has no score.
+    Direction and types do not count.
     """
     known, inputs = _known(graph, judging, inputs)
-    design = VariationalDesign(dim=learning.dim)
+    design = VariationalDesign(dim=learning.dim, dropout=0.5)
     trained = train_unsupervised(graph, design, learning, inputs, judging.target_label, enough=1)
     trained.predictor.read(graph)
     return _finished(trained.predictor, graph, known, trained.summary, trained.charts)
@@ -136,8 +137,9 @@ def _known(graph: Graph, judging: Judging, inputs: Features) -> tuple[Scores | N
 @torch.no_grad()
 def _scored(predictor: Predictor, graph: Graph, seen: Graph, vectors: Tensor) -> NodeValues:
     network, rows = predictor.network, predictor.rows(graph)
-    if not isinstance(network, Dominant):
-        return NodeValues(graph, link_errors(seen, vectors)[rows], rows=rows)
+    if isinstance(network, Variational):
+        return NodeValues(graph, network.link_errors(seen, vectors)[rows], rows=rows)
+    assert isinstance(network, Dominant)
     structure, attributes = (errors.sqrt().double().cpu().numpy()[rows] for errors in network.errors(None))
     # The two errors differ in unit, and the larger would decide alone.
     score = (1 - network.alpha) * _standard(structure) + network.alpha * _standard(attributes)

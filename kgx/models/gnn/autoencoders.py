@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from scipy.sparse import eye_array
 from torch import Tensor, nn
-from torch.nn.functional import softplus
+from torch.nn.functional import normalize
 
 from kgx.core.graph import Graph
 from kgx.models.gnn.blocks import Block
 from kgx.models.gnn.descent import Noise
 from kgx.models.gnn.network import Dense, Network
-from kgx.models.gnn.pairs import products
-from kgx.models.gnn.sparse import HostMatrix, beside
+from kgx.models.gnn.sparse import HostMatrix, beside, to_device
 from kgx.models.gnn.stack import Field, Stack, StackDesign, neighbours
 
 
@@ -38,14 +39,19 @@ class Variational(Stack):
         self.penalty = divergences.mean() / self._messages.height
         return means + beside(noise.standard_normal(tuple(means.shape), np.float32), means) * logs.exp()
 
+    @torch.no_grad()
+    def link_errors(self, graph: Graph, vectors: Tensor) -> NDArray[np.float64]:
+        """How far each node's links are from what its own features predict; NaN without any.
 
-def link_errors(graph: Graph, vectors: Tensor) -> np.typing.NDArray[np.float64]:
-    """For each node, the mean of -log P over its relationships; NaN without any."""
-    links = Block.of(neighbours(graph)).pattern
-    pairs = np.stack([links.rows, links.columns])
-    pieces = np.array_split(pairs, pairs.shape[1] // 2**18 + 1, axis=1)
-    errors = torch.cat([softplus(-products(vectors, piece)) for piece in pieces]).cpu().numpy()
-    return np.bincount(links.rows, errors, graph.node_count) / np.where(links.counts, links.counts, np.nan)
+        A node is encoded without its links, since they vouch for themselves: a ring of strangers is rebuilt best
+        of all. The mean of 1 - cosine is then shrunk towards 0 where the links are few.
+        """
+        alone = Block.of(eye_array(graph.node_count, format="csr"))
+        own = self.forward((to_device(self._features, self.device), [alone] * len(self.layers)), None)
+        links = Block.of(neighbours(graph).astype(bool))
+        agreement = (normalize(own) * links.sum(normalize(vectors))).sum(dim=1).cpu().numpy()
+        counts = links.pattern.counts
+        return np.where(counts, (counts - agreement) / (counts + max(counts.mean(), 1)), np.nan)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ Measure = Literal["degree", "clustering", "pagerank", "cycles"]
 
 # Such as `3 17:0.5`: the columns that are not zero, with their values.
 _SPARSE_ROW = r"^(?:\s*\d+(?::[-+.\deE]+)?)*\s*$"
+_WORD = r"\p{Han}|[\w--\p{Han}]+"
 _WEDGES_AT_ONCE = 5_000_000
 
 
@@ -35,7 +36,9 @@ def categories(column: pl.Series) -> pl.DataFrame:
 
 def words(column: pl.Series) -> pl.DataFrame:
     texts = column.list.join(" ") if column.dtype == pl.List else column
-    return tokens(folded(texts.cast(pl.String)).str.extract_all(r"\p{Han}|[\w--\p{Han}]+"))
+    present = texts.is_not_null().arg_true()
+    table = tokens(folded(texts.gather(present).cast(pl.String)).str.extract_all(_WORD))
+    return table.with_columns(row=present.gather(table["row"]))
 
 
 def is_sparse_rows(column: pl.Series) -> bool:

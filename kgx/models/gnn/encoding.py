@@ -1,14 +1,15 @@
 """A fitted encoding: how a graph's nodes become rows of numbers, in training and ever after."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, diags_array, hstack, issparse
+from scipy.sparse import csr_array, hstack
 
+from kgx.algorithms.views import entry_rows
 from kgx.core.graph import Graph
 from kgx.models.gnn import columns
 from kgx.models.gnn.sparse import HostMatrix
@@ -51,6 +52,10 @@ class Source:
     kind: Kind
     name: str = ""
 
+    @property
+    def group(self) -> str:
+        return f"{self.kind} {self.name}"
+
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
@@ -59,9 +64,13 @@ class Encoding:
     A `standard` feature is centred and scaled, after a logarithm if `logged`, and is 0 where it is missing. The
     others are counts: they are weighted by rarity, and each node's in one `group` are scaled to length 1. So
     every group weighs about the same, however many features it has.
+
+    Attributes:
+        unspent: The tokens that fitting read, and from which graph, so that the first `matrix` need not.
     """
 
     table: pl.DataFrame
+    unspent: dict[Source, tuple[Graph, pl.DataFrame]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def fit(cls, graph: Graph, sources: Iterable[Source], barred_labels: Sequence[str] = ()) -> "Encoding":
@@ -69,8 +78,15 @@ class Encoding:
         sources = list(sources)
         single = [each.name for each in sources if each.kind == "number"]
         parts = _fit_single_numbers(graph, single) if single else []
-        parts += [_fit_source(graph, each, barred_labels) for each in sources if each.kind != "number"]
-        return cls(pl.concat([pl.DataFrame(schema=_SCHEMA), *parts]))
+        unspent = {}
+        for source in sources:
+            if source.kind in ("vector", "measure"):
+                parts.append(_fit_vectors(graph, source))
+            elif source.kind != "number":
+                tokens = _read_tokens(graph, source)
+                unspent[source] = graph, tokens
+                parts.append(_fit_tokens(graph, source, tokens, barred_labels))
+        return cls(pl.concat([pl.DataFrame(schema=_SCHEMA), *parts]), unspent)
 
     @property
     def width(self) -> int:
@@ -85,7 +101,7 @@ class Encoding:
         )
 
     def joined(self, other: "Encoding") -> "Encoding":
-        return Encoding(pl.concat([self.table, other.table]))
+        return Encoding(pl.concat([self.table, other.table]), self.unspent | other.unspent)
 
     def description(self) -> list[str]:
         """What the features come from, for a summary."""
@@ -97,13 +113,28 @@ class Encoding:
 
         With `keep_lengths`, counts have length 1 only on average.
         """
-        parts = [_encoded(graph, group, keep_lengths) for group in self.table.partition_by("group")]
+        groups = self.table.partition_by("group")
+        parts = [_scaled(self._raw(graph, group), group, keep_lengths) for group in groups]
+        self.unspent.clear()
         filled = sum(part.size for part in parts)
         if filled > _SPARSE_SHARE * graph.node_count * self.width:
             return np.hstack(
                 [part if isinstance(part, np.ndarray) else part.toarray() for part in parts], dtype=np.float32
             )
         return hstack([csr_array(part) for part in parts], format="csr", dtype=np.float32)
+
+    def _raw(self, graph: Graph, group: pl.DataFrame) -> NDArray[np.floating] | csr_array:
+        source = Source(group["kind"][0], group["source"][0])
+        if source.kind == "number":
+            return _read_numbers(graph, group["source"])
+        if source.kind not in ("vector", "measure"):
+            is_read = source in self.unspent and self.unspent[source][0] is graph
+            tokens = self.unspent[source][1] if is_read else _read_tokens(graph, source)
+            return columns.token_matrix(tokens, group["token"], graph.node_count)
+        places, lengths = np.array([token.split("/") for token in group["token"]], int).T
+        if source.kind == "measure":
+            return columns.measured(graph, source.name)[:, places]
+        return columns.vectors(_column(graph, source.name), int(lengths[0]))[:, places]
 
 
 def _column(graph: Graph, name: str) -> pl.Series:
@@ -116,7 +147,8 @@ def _read_numbers(graph: Graph, names: Iterable[str]) -> NDArray[np.float64]:
     return np.array([columns.numbers(_column(graph, name)) for name in names]).T
 
 
-def _read_tokens(graph: Graph, kind: str, name: str) -> pl.DataFrame:
+def _read_tokens(graph: Graph, source: Source) -> pl.DataFrame:
+    kind, name = source.kind, source.name
     if kind == "labels":
         return columns.label_tokens(graph)
     if kind == "types":
@@ -145,24 +177,27 @@ def _fit_single_numbers(graph: Graph, names: list[str]) -> list[pl.DataFrame]:
     ]
 
 
-def _fit_source(graph: Graph, source: Source, barred_labels: Sequence[str]) -> pl.DataFrame:
-    kind, name, count = source.kind, source.name, graph.node_count
-    group = f"{kind} {name}"
+def _fit_vectors(graph: Graph, source: Source) -> pl.DataFrame:
     matrix: NDArray[np.floating]
-    if kind in ("vector", "measure"):
-        if kind == "measure":
-            matrix = columns.measured(graph, name)
-        else:
-            matrix = columns.vectors(_column(graph, name), columns.vector_length(_column(graph, name)) or 0)
-        places = [f"{place}/{matrix.shape[1]}" for place in range(matrix.shape[1])]
-        return _fit_numbers(matrix, kind, name, places, group)
+    if source.kind == "measure":
+        matrix = columns.measured(graph, source.name)
+    else:
+        column = _column(graph, source.name)
+        matrix = columns.vectors(column, columns.vector_length(column) or 0)
+    places = [f"{place}/{matrix.shape[1]}" for place in range(matrix.shape[1])]
+    return _fit_numbers(matrix, source.kind, source.name, places, source.group)
+
+
+def _fit_tokens(
+    graph: Graph, source: Source, table: pl.DataFrame, barred_labels: Sequence[str]
+) -> pl.DataFrame:
+    kind, name, group, count = source.kind, source.name, source.group, graph.node_count
     if kind == "constant":
         return _counts(kind, name, [""], group, np.ones(1))
     if kind == "identity":
         # A node with one relationship tells no other node anything by its identity.
         keys = graph.keys.filter(graph.degrees > 1)
         return _counts(kind, name, keys, group, np.ones(len(keys)))
-    table = _read_tokens(graph, kind, name)
     if kind == "labels":
         table = table.filter(~pl.col("token").is_in(list(barred_labels)))
     holders = table.group_by("token").len().sort("len", "token", descending=[True, False])
@@ -180,9 +215,16 @@ def _rarity(holders: NDArray[np.integer], count: int) -> NDArray[np.float64]:
 
 
 def _rows(count: int, **values: object) -> pl.DataFrame:
+    """Each value is one for all rows, or one for each."""
     single = (str, bool, float)
-    table = {name: [value] * count if isinstance(value, single) else value for name, value in values.items()}
-    return pl.DataFrame(table, schema=_SCHEMA)
+    return pl.DataFrame(
+        [
+            pl.Series(name, [value], _SCHEMA[name]).new_from_index(0, count)
+            if isinstance(value, single)
+            else pl.Series(name, value, _SCHEMA[name])
+            for name, value in values.items()
+        ]
+    )
 
 
 def _counts(kind: str, source: object, token: object, group: str, scale: NDArray[np.float64]) -> pl.DataFrame:
@@ -219,26 +261,18 @@ def _fit_numbers(
     )
 
 
-def _raw(graph: Graph, group: pl.DataFrame) -> NDArray[np.floating] | csr_array:
-    kind, name = group["kind"][0], group["source"][0]
-    if kind == "number":
-        return _read_numbers(graph, group["source"])
-    if kind not in ("vector", "measure"):
-        return columns.token_matrix(_read_tokens(graph, kind, name), group["token"], graph.node_count)
-    places, lengths = np.array([token.split("/") for token in group["token"]], int).T
-    if kind == "measure":
-        return columns.measured(graph, name)[:, places]
-    return columns.vectors(_column(graph, name), int(lengths[0]))[:, places]
-
-
-def _encoded(graph: Graph, group: pl.DataFrame, keep_lengths: bool) -> NDArray[np.floating] | csr_array:
-    raw, scales = _raw(graph, group), group["scale"].to_numpy()
+def _scaled(
+    raw: NDArray[np.floating] | csr_array, group: pl.DataFrame, keep_lengths: bool
+) -> NDArray[np.floating] | csr_array:
+    scales = group["scale"].to_numpy()
     if not group["standard"][0]:
-        counts = csr_array(raw if issparse(raw) else np.where(np.isfinite(raw), raw, 0)) @ diags_array(scales)
-        lengths = np.sqrt((counts * counts).sum(axis=1))
+        counts = csr_array(np.where(np.isfinite(raw), raw, 0)) if isinstance(raw, np.ndarray) else raw
+        rows, weights = entry_rows(counts), counts.data * scales[counts.indices]
+        lengths = np.sqrt(np.bincount(rows, np.square(weights), counts.shape[0]))
         if keep_lengths and lengths.any():
             lengths[:] = lengths[lengths > 0].mean()
-        return csr_array(diags_array(1 / np.where(lengths > 0, lengths, 1)) @ counts)
+        counts.data = weights / np.where(lengths > 0, lengths, 1)[rows]
+        return counts
     values = raw if isinstance(raw, np.ndarray) else raw.toarray()
     unknown, logged = ~np.isfinite(values), group["logged"].to_numpy()
     values[:, logged] = np.log1p(np.maximum(values[:, logged], 0))

@@ -13,6 +13,7 @@ from kgx.core.graph import Graph
 from kgx.core.results import NodeValues, RelationshipValues, Values
 from kgx.models.gnn.blocks import Block
 from kgx.models.gnn.heads import DiffPoolHead, Graphs, Head, NodeHead, PoolingHead, RelationshipHead
+from kgx.models.gnn.network import Network
 from kgx.models.gnn.sparse import Pattern, Rows, starts_of
 from kgx.models.gnn.stack import neighbours
 
@@ -34,14 +35,17 @@ class Task:
     graph_by: str | None = None
     pooling: Literal["mean", "max", "sum", "diffpool"] = "mean"
 
-    def head(self, dim: int, outputs: int) -> Head:
+    def head(self, network: Network, outputs: int) -> Head:
+        dim = network.dim
         if self.task == "graph":
             return (
                 DiffPoolHead(dim, outputs)
                 if self.pooling == "diffpool"
                 else PoolingHead(dim, outputs, self.pooling)
             )
-        return (NodeHead if self.task == "node" else RelationshipHead)(dim, outputs)
+        if self.task == "relationship":
+            return RelationshipHead(dim, outputs)
+        return NodeHead(dim, outputs, network.has_fixed_head)
 
     def examples(self, graph: Graph, label: str | None) -> "Examples":
         if self.task == "graph":

@@ -22,9 +22,16 @@ class Head(nn.Module):
 
 
 class NodeHead(Head):
-    def __init__(self, dim: int, outputs: int) -> None:
+    """A `fixed` one only rotates, which leaves the classes to the network's last layer.
+
+    Under weight decay, a further layer to learn would let a few strong features decide.
+    """
+
+    def __init__(self, dim: int, outputs: int, fixed: bool) -> None:
         super().__init__()
         self.dense = Dense(dim, outputs)
+        if fixed and outputs <= dim:
+            nn.init.orthogonal_(self.dense.weight).requires_grad_(False)
 
     def forward(self, vectors: Tensor, layout: None, noise: Noise) -> Tensor:
         return self.dense.forward(vectors)

@@ -67,7 +67,7 @@ def gat(
     inputs: Features = Features(),
     heads: Count = 8,
     shape: Shape = Shape(),
-    learning: Learning = Learning(),
+    learning: Learning = Learning(learning_rate=0.02),
 ) -> NetworkModel:
     """Predict a target, or embed nodes, by attention over neighbours (Velickovic et al., 2018).
 
@@ -90,7 +90,7 @@ def gatv2(
     inputs: Features = Features(),
     heads: Count = 8,
     shape: Shape = Shape(),
-    learning: Learning = Learning(),
+    learning: Learning = Learning(learning_rate=0.02),
 ) -> NetworkModel:
     """Like gat, with attention that depends on both nodes together (Brody et al., 2022).
 

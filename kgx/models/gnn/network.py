@@ -82,8 +82,11 @@ class Learning:
         chance = self.drop_relationships * drop
         return Sampling(random, neighbours, chance) if neighbours or chance else None
 
-    def schedule(self, steps: int) -> Schedule:
+    def schedule(self, steps: int, *, is_validated: bool) -> Schedule:
         """For epochs of so many steps. A check costs about as much as a step or two."""
+        if not is_validated:
+            # The last state is kept, so it must not be a noisy one.
+            return Schedule(self.epochs, annealing=0.5)
         check_every = math.ceil(2 / steps)
         patience = max(3, math.ceil(self.patience / (steps * check_every)))
         return Schedule(self.epochs, patience, check_every, tolerance=0.001)
@@ -95,6 +98,7 @@ class Network(nn.Module, ABC):
     dim: int
     is_large = False
     keeps_lengths = False
+    has_fixed_head = False
     # What the last `forward` adds to the loss.
     penalty: Tensor | float = 0.0
 

@@ -52,7 +52,7 @@ class Predictor(nn.Module):
         )
         with seeded_weights(seed):
             self.network = design.build(encoding.width)
-            self.head = task.head(self.network.dim, outcome.width) if outcome else None
+            self.head = task.head(self.network, outcome.width) if outcome else None
 
     def read(self, graph: Graph) -> None:
         seen = without_types(graph, self.scope.hidden_types)

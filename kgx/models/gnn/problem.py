@@ -66,9 +66,12 @@ def pose(graph: Graph, target: Target, task: Task, features: Features, seed: int
     properties = graph.node_properties
     split = target.split and graph.term_name(target.split, properties, "node property")
     by = task.graph_by and graph.term_name(task.graph_by, properties, "node property")
+    structure = ["labels"] * is_labels + ["identity", "neighbours"] * (task.task == "graph")
+    if isinstance(examples, NodeExamples) and not features.structure:
+        structure += ["neighbours"] * _lie_apart(seen, examples.nodes[truth.known])
     barred = Barred(
         target=[name + end for name in (holder, split, by) if name for end in ("", "_all")],
-        structure=["labels"] * is_labels + ["identity", "neighbours"] * (task.task == "graph"),
+        structure=structure,
     )
     tested = listed_nodes(graph, target.test_nodes)
     if isinstance(examples, NodeExamples) and tested is not None:
@@ -80,6 +83,14 @@ def pose(graph: Graph, target: Target, task: Task, features: Features, seed: int
     nodes, layout = examples.batch(np.arange(examples.count))
     owners = layout.members.pattern.rows
     return _without_leaks(seen, problem, features, nodes, replace(truth, members=truth.members[owners]))
+
+
+def _lie_apart(graph: Graph, nodes: Rows) -> bool:
+    """Whether most have a component to themselves, as molecules do. Who their neighbours are can only be memorised."""
+    from scipy.sparse.csgraph import connected_components
+
+    components = connected_components(graph.adjacency, directed=False)[1][nodes[graph.degrees[nodes] > 0]]
+    return bool(2 * (np.bincount(components) == 1).sum() > len(components))
 
 
 def _without_leaks(graph: Graph, problem: Problem, features: Features, nodes: Rows, truth: Truth) -> Problem:

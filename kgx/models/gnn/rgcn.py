@@ -25,10 +25,16 @@ from kgx.models.kge.triples import Size
 from kgx.models.saving import Saved
 
 _LINKS = Recipe(
-    dim=128, learning_rate=0.15, relation_rate=2, initial_scale=0.1, batch_size=4096, negatives=512, merge=4
+    dim=128,
+    learning_rate=0.15,
+    relation_rate=2,
+    initial_scale=0.1,
+    batch_size=4096,
+    merge=4,
+    popularity=0.6,
 )
 _LINK_DROPOUT, _NODE_DROPOUT = 0.05, 0.3
-_NODES = Learning(dim=32, epochs=100, patience=20)
+_NODES = Learning(dim=32, epochs=60, patience=20, learning_rate=0.02)
 _BASES = 30
 # Link prediction samples the messages of a graph with more triples than this.
 _MOST_TRIPLES = 500_000
@@ -41,7 +47,7 @@ def rgcn(
     *,
     goal: Target = Target(),
     inputs: Features = Features(),
-    layers: Depth | None = None,
+    layers: Depth = 1,
     bases: Count | None = None,
     block_size: Annotated[int, Bounds(1, 64)] | None = None,
     dropout: Share | None = None,
@@ -54,7 +60,7 @@ def rgcn(
     weights of its own. The weights of relationships do not count, and parallel ones are one triple.
 
     Args:
-        layers: Rounds of messages. The default is 1 for links, and 2 for a target.
+        layers: Rounds of messages. With a target, the projection of the `neighbours` feature is one more.
         bases: Make each type's matrix a mixture of this many. The default for a target, with 30.
         block_size: Make each type's matrix of diagonal blocks of this size. The default for links, with 1.
         dropout: The share of numbers that a step ignores. The default depends on the task.
@@ -66,7 +72,7 @@ def rgcn(
     if goal.target is not None:
         learning = replace(_for_nodes(training), dropout=dropout, neighbours=neighbours)
         design = StackDesign(
-            layers or 2,
+            layers,
             layer="rgcn",
             dim=learning.dim,
             dropout=_NODE_DROPOUT,
@@ -83,7 +89,7 @@ def rgcn(
     if graph.relationship_count > _MOST_TRIPLES:
         neighbours = neighbours or _SAMPLED_NEIGHBOURS
     dropout = _LINK_DROPOUT if dropout is None else dropout
-    shape = Shape(layers or 1, bases or 1, None if bases else block_size or 1, dropout, neighbours)
+    shape = Shape(layers, bases or 1, None if bases else block_size or 1, dropout, neighbours)
     return train_links(graph, DistMult(), recipe, training, partial(RelationalEncoder, Size.of(graph), shape))
 
 
@@ -94,7 +100,7 @@ def _link_recipe(graph: Graph, training: Training) -> Recipe:
         _LINKS, epochs=round(epochs), penalty=0.04 * min(1, math.sqrt(graph.node_count / 10_000))
     )
     if training.preset == "best":
-        return replace(recipe, dim=2 * recipe.dim, negatives=2 * recipe.negatives, epochs=round(2.5 * epochs))
+        return replace(recipe, dim=2 * recipe.dim, epochs=round(2 * epochs))
     return recipe
 
 

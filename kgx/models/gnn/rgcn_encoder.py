@@ -37,7 +37,7 @@ class RelationalEncoder:
     ) -> None:
         self._size, self._shape = size, shape
         values = torch.randn(size.entities, recipe.dim, generator=random).mul_(recipe.initial_scale)
-        self._table = Table(values.to(device), recipe.learning_rate)
+        self._table = Table(values.to(device), recipe.learning_rate, by_row=True)
         self._seed = random.initial_seed()
         with seeded_weights(self._seed):
             layers = [

@@ -27,6 +27,7 @@ Depth = Annotated[int, Bounds(1, 64)]
 Extra = Annotated[int, Bounds(0, 64)]
 
 _MESSAGES_AT_ONCE = 2**18
+_ATTENTIVE = ("gat", "gatv2")
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class StackDesign(Shape):
             return Convolution(inputs, self.dim)
         if self.layer == "rgcn":
             return RelationalLayer(self.dim, max(1, 2 * len(self.type_names)), self.bases, self.block_size)
-        if self.layer in ("gat", "gatv2"):
+        if self.layer in _ATTENTIVE:
             return (Attention if self.layer == "gat" else DynamicAttention)(
                 inputs, self.dim, self.heads, self.dropout
             )
@@ -100,7 +101,7 @@ class StackDesign(Shape):
         matrix = self._augmented(neighbours(graph))
         if self.layer in ("gcn", "appnp"):
             return Block.of(normalised(matrix))
-        return Block.of(matrix + eye_array(matrix.shape[0]) if self.layer in ("gat", "gatv2") else matrix)
+        return Block.of(matrix + eye_array(matrix.shape[0]) if self.layer in _ATTENTIVE else matrix)
 
     def _augmented(self, matrix: csr_array) -> csr_array:
         if self.add_relationships:
@@ -181,6 +182,7 @@ class Stack(_Layered):
         # These need an input as wide as their output.
         before = max(design.dense_before, design.skip or design.layer == "rgcn")
         super().__init__(design, features, before)
+        self.has_fixed_head = design.layer in _ATTENTIVE
         widths = [self.dim if depth or before else features for depth in range(design.layers)]
         self.layers = nn.ModuleList(map(design.new_layer, widths))
         self.norms = nn.ModuleList(nn.BatchNorm1d(self.dim) for _ in widths if design.batch_norm)

@@ -60,7 +60,7 @@ def train_supervised(
     trainer = _Trainer(predictor, problem, outcome, learning)
     history = fit(
         trainer.learner(train),
-        learning.schedule(trainer.steps(train)),
+        learning.schedule(trainer.steps(train), is_validated=bool(len(valid))),
         seed=learning.seed,
         validate=trainer.validator(valid) if len(valid) else None,
         checkpoint=learning.checkpoint,

@@ -28,6 +28,8 @@ _MOST_NUMBERED_CLASSES = 50
 _SEVERAL_SHARE = 0.1
 # A score from fewer examples would be noise.
 _FEWEST_HELD_OUT = 3
+# Fewer would stop training at a chance peak, and are worth more as examples.
+_FEWEST_LENT = 50
 _PARTS = {"train": TRAIN, "training": TRAIN, "test": TEST, "testing": TEST} | dict.fromkeys(
     ("valid", "val", "validation", "dev"), VALID
 )
@@ -174,7 +176,7 @@ def split_examples(
         return parts
     if not (parts == VALID).any():
         held = _drawn(truth, np.flatnonzero(parts == TRAIN), (1 - target.train_share) / 2, random)
-        parts[held] = VALID if len(held) >= _FEWEST_HELD_OUT else TRAIN
+        parts[held] = VALID if len(held) >= _FEWEST_LENT else TRAIN
     return parts
 
 

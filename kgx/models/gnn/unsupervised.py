@@ -54,11 +54,12 @@ def train_unsupervised(
         )
     if not unlinked.size and learning.holdout:
         progress.say("The graph is too small or sparse to hold relationships out, so the model has no score.")
+    validate = trainer.validator(valid, random)
     history = fit(
         trainer.learner(train),
-        learning.schedule(trainer.steps(train)),
+        learning.schedule(trainer.steps(train), is_validated=bool(validate)),
         seed=learning.seed,
-        validate=trainer.validator(valid, random),
+        validate=validate,
         checkpoint=learning.checkpoint,
         identity=repr((graph.fingerprint, design, encoding.width, replace(learning, epochs=0))),
     )

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 
 import kgx
@@ -29,6 +31,14 @@ def test_dominant_finds_nodes_unlike_their_neighbours(tmp_path):
     assert set(model.predictions.top(4)) == set(ODD) and model.metrics["roc_auc"] == 1
     assert model.summary["features"] == ["x"]
     assert kgx.load_model(tmp_path / "model").apply(graph).table.equals(model.table)
+
+
+def test_vgae_finds_a_ring_of_strangers_and_nodes_unlike_their_neighbours():
+    ring = [f"p{node}" for node in range(10, 16)]
+    plain = communities(odd_features=ODD)
+    graph = Graph.from_pairs([*plain.triples().select("head", "tail").rows(), *combinations(ring, 2)])
+    graph = described(graph, x=dict(zip(plain.keys, plain.node_properties["x"].to_list(), strict=True)))
+    assert set(kgx.train("vgae", graph, epochs=60).predictions.top(12)) >= {*ring, *ODD}
 
 
 def test_vgae_finds_nodes_with_unlikely_links_and_scores_no_node_without_any(tmp_path):

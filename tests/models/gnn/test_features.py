@@ -113,6 +113,17 @@ def test_missing_features_are_filled_and_without_any_the_structure_serves():
     assert "neighbours" in bare.summary["features"] and share_right(bare.predictions, KEYS[120:]) > 0.85
 
 
+def test_neighbours_are_no_default_feature_where_each_example_has_its_own():
+    parts = [(key, "part", f"{key}.{part}") for key in KEYS[:30] for part in range(3)]
+    topics = {key: topic_of(key) for key in KEYS[:30]}
+    shared = [(key, "part", f"common {number % 2}") for number, key in enumerate(KEYS[:30])]
+    for triples, is_used in ((parts, False), (parts + shared, True)):
+        model = kgx.train(
+            "rgcn", described(Graph.from_triples(triples), topic=topics), target="topic", epochs=1
+        )
+        assert ("neighbours" in model.summary["features"]) == is_used
+
+
 def test_structural_features_agree_with_networkx():
     theirs = networkx.gnm_random_graph(14, 40, seed=0)
     graph = Graph.from_pairs(theirs.edges, keys=theirs)

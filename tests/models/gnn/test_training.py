@@ -77,7 +77,15 @@ def test_a_given_split_is_used_and_its_test_labels_are_not_learned(tmp_path):
     )
     (tmp_path / "test.csv").write_text("paper,note\n" + "".join(f"{key},x\n" for key in KEYS[80:110]))
     listed = kgx.train("gcn", graph, target="topic", test_nodes=tmp_path / "test.csv", **QUICK)
-    assert listed.summary["examples"]["test"] == 30 and listed.metrics["accuracy"] < 0.15
+    assert listed.summary["examples"] == {"train": 120, "valid": 0, "test": 30}
+    assert listed.metrics["accuracy"] < 0.15
+
+
+def test_a_large_given_training_set_lends_examples_for_validation():
+    graph = papers(420, known=420)
+    graph = described(graph, part={key: "train" if int(key[1:]) < 400 else "test" for key in graph.keys})
+    model = kgx.train("gcn", graph, target="topic", split="part", epochs=2)
+    assert model.summary["examples"] == {"train": 340, "valid": 60, "test": 20}
 
 
 def test_labels_are_classes():

@@ -1,22 +1,22 @@
-"""Graph neural networks: their speed beside PyG's examples, their quality beside baselines, and their memory.
+"""Graph neural networks beside PyG's examples: the time that each needs to reach the same score.
 
-In a race, kgx's time is a whole run with its defaults: features, training, early stopping and predictions. The
-peer's runs only until it first reaches kgx's validation accuracy or, failing that, to its last epoch or for 30
-seconds, when the ratio is a lower bound.
+That score is the lower of the two sides' best, less a point, on validation data where the split has any. kgx's time
+is a whole `train` with the fewest epochs that reach it, features and predictions included. The peer's is its epochs
+alone. Times are means over the seeds, which the job's words name.
 """
 
-import sys
 import time
+from functools import partial
+from itertools import islice
 
 import numpy as np
-import polars as pl
 import torch
 
 import kgx
 from benchmarks import gnn_data
-from benchmarks.harness import DATA, Comparison, Figure, benchmark, run_measured, slow_benchmark, timed
-from kgx.core.graph import TEST, TRAIN, VALID, Graph
-from kgx.core.properties import Properties
+from benchmarks.gnn_data import CORA, IMDB
+from benchmarks.harness import DATA, Comparison, benchmark, timed
+from kgx.core.graph import TEST, TRAIN, VALID
 from kgx.models.gnn.examples import Task
 from kgx.models.gnn.features import Features
 from kgx.models.gnn.problem import pose
@@ -25,181 +25,118 @@ from kgx.models.kge.ranking import Exam
 from kgx.models.kge.splits import facts_of
 from kgx.models.kge.triples import Size
 
-CORA = {"target": "topic", "split": "split"}
-IMDB = {"target": "genre", "train_share": 0.2}
-SEEDS = 10
-PEER_SECONDS = 30
+SEEDS = ("0", "1")
+MARGIN = 0.01
+LINK_SECONDS = 30
 
 
-def _race(job, name, graph, options, peer_name, peer, target):
-    """`peer(classes, train, nodes)` yields its predictions for `nodes`, which are those with a class."""
-    seconds, model = timed(lambda: kgx.train(name, graph, refit=False, seed=0, **options), warm=True)
-    goal = Target(**{key: value for key, value in options.items() if key != "exclude_features"})
-    problem = pose(graph, goal, Task(), Features(), 0)
-    known = problem.truth.known
-    nodes, parts, classes = (
-        problem.examples.nodes[known],
-        problem.parts[known],
-        problem.truth.of(known).argmax(axis=1),
-    )
-    # With --test-nodes, kgx ends by fitting its validation examples too, so both sides are held to the test.
-    train, valid = (parts != TEST, parts == TEST) if goal.test_nodes else (parts == TRAIN, parts == VALID)
-    found = model.predictions.to_dict()
-    right = (
-        np.array([found[key] for key in graph.keys.gather(nodes)]) == np.array(problem.truth.classes)[classes]
-    )
+def _fewest_epochs(train, is_enough, most):
+    """The seconds of the shortest run that is enough, and its model."""
+    epochs = 2
+    while True:
+        seconds, model = timed(partial(train, epochs=epochs))
+        if is_enough(model) or epochs == most:
+            return seconds, model
+        epochs = min(most, round(1.5 * epochs))
 
-    torch.manual_seed(0)
-    arguments = torch.as_tensor(classes), torch.as_tensor(train), nodes
+
+class _Known:
+    """The nodes of a graph that have a class, as kgx splits them."""
+
+    def __init__(self, graph, options, seed):
+        goal = Target(**{name: value for name, value in options.items() if name != "exclude_features"})
+        problem = pose(graph, goal, Task(), Features(), seed)
+        known, parts = problem.truth.known, problem.parts[problem.truth.known]
+        self.nodes, self.train = problem.examples.nodes[known], parts == TRAIN
+        self.classes, self._names = problem.truth.of(known).argmax(axis=1), problem.truth.classes
+        self._keys, self._judged = graph.keys.gather(self.nodes), parts == (VALID if VALID in parts else TEST)
+
+    def accuracy(self, guesses):
+        return np.mean((np.asarray(guesses) == self.classes)[self._judged])
+
+    def accuracy_of(self, model):
+        found = model.predictions.to_dict()
+        return self.accuracy([self._names.index(found[key]) for key in self._keys])
+
+
+def _peer_time(peer, graph, options, seed, wanted):
+    """`peer(graph, classes, train, nodes)` yields its guesses for `nodes`. Gives its seconds, and what it reached."""
+    known = _Known(graph, options, seed)
+    arguments = graph, torch.as_tensor(known.classes), torch.as_tensor(known.train), known.nodes
     next(peer(*arguments))
-    epochs, best = peer(*arguments), (0.0, 0.0)
-    started = time.perf_counter()
-    for predicted in epochs:
-        hits = predicted.numpy() == classes
-        if hits[valid].mean() > best[0]:
-            best = hits[valid].mean(), hits[parts == TEST].mean()
-        if best[0] >= right[valid].mean() or time.perf_counter() - started > PEER_SECONDS:
+    torch.manual_seed(seed)
+    epochs, curve, started = peer(*arguments), [], time.perf_counter()
+    for guesses in epochs:
+        curve.append((time.perf_counter() - started, known.accuracy(guesses)))
+        if curve[-1][1] >= wanted:
             break
-    peer_seconds = time.perf_counter() - started
-    quality = f"test accuracy {model.metrics['accuracy']:.3f}, peer {best[1]:.3f}"
-    quality += "; the peer stopped short" * bool(best[0] < right[valid].mean())
-    return Comparison(job, peer_name, seconds, peer_seconds, target, quality)
+    else:
+        wanted = max(score for _, score in curve) - MARGIN
+    return next(seconds for seconds, score in curve if score >= wanted), wanted
+
+
+def _heat(name, ours, peer, theirs, seed):
+    """kgx's seconds, the peer's, those of kgx's whole default run, and the accuracy that both reach."""
+    graph, options = ours
+    accuracy = _Known(graph, options, seed).accuracy_of
+    train = partial(kgx.train, name, graph, refit=False, seed=seed, **options)
+    train(epochs=1)
+    whole, model = timed(train)
+    peer_seconds, wanted = _peer_time(peer, *theirs, seed, accuracy(model) - MARGIN)
+    seconds, model = _fewest_epochs(train, lambda each: accuracy(each) >= wanted, model.summary["epochs"])
+    return seconds, peer_seconds, whole, wanted
+
+
+def _race(title, name, ours, layer, peer, target, seeds, theirs=None):
+    heats = [_heat(name, ours, peer, theirs or ours, int(seed)) for seed in seeds or SEEDS]
+    seconds, peer_seconds, whole, reached = np.mean(heats, axis=0)
+    quality = f"both reach accuracy {reached:.3f}; kgx's whole default run takes {whole:.2g} s"
+    return Comparison(f"`{name}`, {title}", f"PyG {layer}", seconds, peer_seconds, target, quality)
 
 
 @benchmark
-def cora():
+def classes(*seeds):
     from benchmarks import gnn_peers
 
-    for name in ("gcn", "graphsage", "gat"):
-
-        def peer(classes, train, _, name=name):
-            return gnn_peers.homogeneous(name, gnn_data.cora(), classes, train)
-
-        yield _race(f"{name}, Cora", name, gnn_data.cora(), CORA, "PyG's example", peer, 2)
-
-
-@benchmark
-def hmsg():
-    from benchmarks import gnn_peers
-
-    graph = gnn_data.imdb_hmsg()
-    yield _race(
-        "hmsg, IMDb",
-        "hmsg",
-        graph,
-        IMDB,
-        "PyG HANConv",
-        lambda classes, train, _: gnn_peers.han(graph, classes, train),
-        2,
-    )
+    for name, layer in (("gcn", "GCNConv"), ("graphsage", "SAGEConv"), ("gat", "GATConv")):
+        yield _race(
+            "Cora", name, (gnn_data.cora(), CORA), layer, partial(gnn_peers.homogeneous, name), 2, seeds
+        )
+    yield _race("IMDb", "hmsg", (gnn_data.imdb_hmsg(), IMDB), "HANConv", gnn_peers.han, 2, seeds)
 
 
 @benchmark
-def rgcn_classes():
-    from benchmarks import gnn_peers
+def rdf(*seeds):
+    """The peer always has literals as nodes. kgx has them so too, and as the properties that it usually reads."""
+    from benchmarks.gnn_peers import rgcn_classes
 
-    for name in ("aifb", "mutag-rdf"):
-        graph, options = gnn_data.rdf_classes(name)
-
-        def peer(*arguments, graph=graph):
-            return gnn_peers.rgcn_classes(graph, *arguments)
-
-        yield _race(f"rgcn, {name}", "rgcn", graph, options, "PyG FastRGCNConv", peer, 5)
+    for title, name in (("AIFB", "aifb"), ("MUTAG", "mutag-rdf")):
+        terms = gnn_data.rdf_terms(name)
+        for form, ours in (("nodes", terms), ("properties", gnn_data.rdf_classes(name))):
+            yield _race(
+                f"{title}, literals as {form}", "rgcn", ours, "FastRGCNConv", rgcn_classes, 5, seeds, terms
+            )
 
 
 @benchmark
-def rgcn_links():
-    """The peer trains until it has kgx's validation MRR or its time is up, when the ratio is a lower bound."""
+def links():
+    """The score is the best validation MRR that the peer has when its time is up. Its evaluation is not timed."""
     from benchmarks import gnn_peers
 
     graph = kgx.read_graph(DATA / "codex-s")
-    kgx.train("rgcn", graph, epochs=1, refit=False)
-    summary = kgx.train("rgcn", graph, epochs=2, refit=False).summary
+    train = partial(kgx.train, "rgcn", graph, refit=False)
+    train(epochs=1)
     split = facts_of(graph)
-    exam, wanted = Exam(split.valid, split.triples, Size.of(graph)), summary["validation_mrr"]
+    exam = Exam(split.valid, split.triples, Size.of(graph))
     torch.manual_seed(0)
-    epochs, peer_seconds, best = gnn_peers.rgcn_links(graph, 100, 10_000), 0.0, 0.0
+    epochs, spent, curve = gnn_peers.rgcn_links(graph, 100), 0.0, []
     next(epochs)
-    while best < wanted and peer_seconds < PEER_SECONDS:
-        seconds, embedding = timed(lambda: [next(epochs) for _ in range(5)][-1])
-        peer_seconds, best = peer_seconds + seconds, max(best, float(np.mean(1 / exam.ranks(embedding()))))
-    quality = f"validation MRR {wanted:.3f}, peer {best:.3f}" + " when its time was up" * (best < wanted)
-    yield Comparison(
-        "rgcn links, CoDEx-S", "PyG RGCNConv", summary["train_seconds"], peer_seconds, 5, quality
-    )
-
-
-def _quality(title, name, graph, options, measure, target="", seeds=SEEDS):
-    options = options if name == "dominant" else options | {"refit": False}
-    summaries = [kgx.train(name, graph, seed=seed, **options).summary for seed in range(seeds)]
-    scores, baselines = ([each[part][measure] for each in summaries] for part in ("metrics", "baseline"))
-    value = f"{measure} {np.mean(scores):.3f} ± {np.std(scores):.3f}, baseline {np.mean(baselines):.3f}, {seeds} seeds"
-    return Figure(f"{name}, {title}", value, target)
-
-
-@slow_benchmark
-def node_quality():
-    for name, target in (("aifb", ".95"), ("mutag-rdf", ".73")):
-        yield _quality(name, "rgcn", *gnn_data.rdf_classes(name), "accuracy", target)
-    for name, target in (("gcn", ".81"), ("gat", ".825"), ("appnp", ".83"), ("graphsage", ""), ("gatv2", "")):
-        yield _quality("Cora", name, gnn_data.cora(), CORA, "accuracy", target, SEEDS if target else 3)
-    for name, target in (("hmsg", ".61, above han"), ("han", "")):
-        yield _quality("IMDb", name, gnn_data.imdb_hmsg(), IMDB, "macro_f1", target, 3)
-
-
-@slow_benchmark
-def other_quality():
-    for data in ("inj_cora", "books", "disney"):
-        for name in ("dominant", "vgae"):
-            target = ".83" * ((name, data) == ("dominant", "inj_cora"))
-            yield _quality(
-                data,
-                name,
-                gnn_data.pygod(data),
-                {"target": "outlier"},
-                "roc_auc",
-                target,
-                2 + (name == "dominant"),
-            )
-    for pooling in ("mean", "diffpool"):
-        options = {"target": "kind", "task": "graph", "graph_by": "graph", "pooling": pooling}
-        yield _quality(
-            f"MUTAG molecules, {pooling}", "gcn", gnn_data.tu("mutag"), options, "accuracy", seeds=5
-        )
-    yield _quality("Cora's links", "gcn", gnn_data.cora(), {"features": ["words"]}, "roc_auc", seeds=2)
-    yield _quality("IMDb's links", "hmsg", gnn_data.imdb_hmsg(), {"features": ["words"]}, "roc_auc", seeds=1)
-
-
-@slow_benchmark
-def link_quality():
-    graph = kgx.read_graph(DATA / "fb15k-237")
-    for preset, target in (("default", ".28"), ("best", ".32")):
-        yield _quality(f"FB15k-237, {preset}", "rgcn", graph, {"preset": preset}, "mrr", target, seeds=1)
-
-
-@slow_benchmark
-def scale():
-    for job in ("graphsage", "rgcn", "rgcn-links"):
-        seconds, peak, _ = run_measured("-m", "benchmarks.gnn", job)
-        yield Figure(f"{job}, 2M triples, one epoch", f"{peak:.1f} GB, {seconds:.0f} s", "under 6 GB")
-
-
-def _train_large(job, nodes=400_000, triples=2_000_000):
-    random = np.random.default_rng(0)
-    heads, tails = random.integers(nodes, size=triples), (nodes * random.random(triples) ** 3).astype(int)
-    topics = np.arange(nodes) % 5
-    signal = (np.eye(32)[topics] + random.normal(0, 0.5, (nodes, 32))).astype(np.float32)
-    graph = Graph.build(
-        pl.DataFrame({"key": np.arange(nodes)}).cast(pl.String),
-        heads,
-        tails,
-        random.integers(50, size=triples),
-        [f"type{number}" for number in range(50)],
-        node_properties=Properties.from_table(pl.DataFrame({"topic": topics, "signal": signal})),
-    )
-    options = {} if job == "rgcn-links" else {"target": "topic"}
-    print(kgx.train(job.removesuffix("-links"), graph, epochs=1, refit=False, **options).metrics)
-
-
-if __name__ == "__main__":
-    _train_large(sys.argv[1])
+    while spent < LINK_SECONDS:
+        seconds, (*_, embedding) = timed(lambda: list(islice(epochs, 10)))
+        spent += seconds
+        curve.append((spent, exam.mrr(embedding())))
+    peer_seconds, wanted = max(curve, key=lambda point: point[1])
+    _, model = _fewest_epochs(train, lambda each: each.summary["validation_mrr"] >= wanted, 30)
+    quality = f"validation MRR {model.summary['validation_mrr']:.3f}, peer {wanted:.3f}"
+    seconds = model.summary["train_seconds"]
+    yield Comparison("`rgcn` links, CoDEx-S", "PyG RGCNConv", seconds, peer_seconds, 5, quality)

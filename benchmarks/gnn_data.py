@@ -3,14 +3,19 @@
 import gzip
 from dataclasses import replace
 from functools import cache
+from itertools import combinations
 
 import numpy as np
 import polars as pl
+import pyoxigraph
+from scipy.sparse import diags_array
 
 import kgx
 from benchmarks.harness import DATA
 from kgx.core.graph import Graph, positions
 from kgx.core.properties import Properties
+from kgx.models.gnn import columns
+from kgx.models.gnn.targets import listed_nodes
 
 
 def table(path, *names, separator="\t"):
@@ -30,6 +35,10 @@ def with_nodes(graph, nodes):
 
 def _linked(edges, nodes):
     return with_nodes(Graph.from_pairs(edges.rows(), keys=nodes["key"]), nodes)
+
+
+CORA = {"target": "topic", "split": "split"}
+IMDB = {"target": "genre", "train_share": 0.2}
 
 
 @cache
@@ -70,6 +79,61 @@ def imdb_hmsg():
     )
 
 
+def _with_words(graph, matrix):
+    """The graph with these rows as its `words`."""
+    entries = matrix.tocoo()
+    cells = pl.DataFrame({"row": entries.row, "column": entries.col, "value": entries.data})
+    rows = cells.group_by("row").agg(words=pl.format("{}:{}", "column", "value").str.join(" "))
+    words = pl.Series("words", [""] * graph.node_count).scatter(rows["row"], rows["words"])
+    return _with_property(graph, words)
+
+
+def _with_property(graph, column):
+    names = [name for name in graph.node_properties if name != column.name]
+    properties = pl.DataFrame([*(graph.node_properties[name] for name in names), column])
+    return replace(graph, node_properties=Properties.from_table(properties))
+
+
+def words_of(graph):
+    tokens = columns.sparse_rows(graph.node_properties["words"])
+    return columns.token_matrix(tokens, tokens["token"].unique().sort(), graph.node_count)
+
+
+@cache
+def imdb_realigned():
+    """Each person with the mean of their own films' words. The published files hold those rows under other ids."""
+    graph = imdb_hmsg()
+    credits = graph.adjacency.T.astype(bool).astype(float)
+    means = diags_array(1 / np.maximum(credits.sum(axis=1), 1)) @ credits
+    return _with_words(graph, (means + diags_array(graph.has_label("Movie") * 1.0)) @ words_of(graph))
+
+
+def injected(graph, seed, clique_size=10, candidates=10):
+    """The graph with 5% of its nodes made an `outlier`, by the recipe of Ding et al. (2019).
+
+    Half are joined in cliques. The others get the words of the farthest of some random nodes.
+    """
+    random, words = np.random.default_rng(seed), words_of(graph)
+    count = round(graph.node_count / 40 / clique_size) * clique_size
+    members, changed = random.choice(graph.node_count, (2, count), replace=False)
+    donors = np.arange(graph.node_count)
+    for node in changed:
+        others = random.choice(graph.node_count, candidates, replace=False)
+        donors[node] = others[
+            np.square(words[others].toarray() - words[[node]].toarray()).sum(axis=1).argmax()
+        ]
+    cliques = [pair for clique in members.reshape(-1, clique_size) for pair in combinations(clique, 2)]
+    ends = np.hstack([[graph.sources, graph.targets], np.array(cliques).T])
+    nodes = pl.DataFrame(
+        {
+            "key": graph.keys,
+            "words": graph.node_properties["words"].gather(donors),
+            "outlier": np.isin(np.arange(graph.node_count), [members, changed]),
+        }
+    )
+    return with_nodes(Graph.build(graph.nodes, *ends), nodes)
+
+
 @cache
 def tu(name):
     """Graph classification: each node has its graph's number and `kind`, and its own `element`."""
@@ -84,13 +148,39 @@ def tu(name):
     return _linked(edges, pl.DataFrame({"key": keys, "graph": graphs, "kind": kinds, "element": elements}))
 
 
+_RDF_CLASSES = {
+    "aifb": ("aifb.n3.gz", "label_affiliation", ["affiliation", "employs"]),
+    "mutag-rdf": ("mutag.nt.gz", "label_mutagenic", ["isMutagenic"]),
+}
+
+
+def _class_files(name):
+    return [DATA / name / f"{part}Set.tsv.gz" for part in ("training", "test")]
+
+
 @cache
 def rdf_classes(name):
-    """AIFB or MUTAG without the facts that give the classes away, and the options of its published split."""
-    file, target, types = {
-        "aifb": ("aifb.n3.gz", "label_affiliation", ["affiliation", "employs"]),
-        "mutag-rdf": ("mutag.nt.gz", "label_mutagenic", []),
-    }[name]
-    train, test = (DATA / name / f"{part}Set.tsv.gz" for part in ("training", "test"))
-    graph = kgx.read_graph(DATA / name / file, nodes=[train, test], exclude_types=types)
-    return graph, {"target": target, "test_nodes": test, "exclude_features": ["isMutagenic"] * (not types)}
+    """AIFB or MUTAG as kgx reads RDF, without the facts that give the classes away; and the published split."""
+    file, target, hidden = _RDF_CLASSES[name]
+    train, test = _class_files(name)
+    is_link = name == "aifb"
+    graph = kgx.read_graph(DATA / name / file, nodes=[train, test], exclude_types=hidden * is_link)
+    return graph, {"target": target, "test_nodes": test, "exclude_features": hidden * (not is_link)}
+
+
+@cache
+def rdf_terms(name):
+    """The same as the R-GCN paper and PyG read them: every class and literal is a node, and none has features."""
+    file, target, hidden = _RDF_CLASSES[name]
+    text = gzip.decompress((DATA / name / file).read_bytes())
+    triples = {
+        (each.subject.value, each.predicate.value, str(each.object).strip("<>").removeprefix("_:"))
+        for each in pyoxigraph.parse(text, pyoxigraph.RdfFormat.TURTLE, base_iri="urn:data")
+        if each.predicate.value.rpartition("#")[2] not in hidden
+    }
+    graph, described = Graph.from_triples(triples), rdf_classes(name)[0]
+    is_tested = np.isin(np.arange(described.node_count), listed_nodes(described, _class_files(name)[1]))
+    classes = pl.DataFrame([described.keys, described.node_properties[target]])
+    classes = classes.with_columns(part=np.where(is_tested, "test", "train"))
+    nodes = graph.nodes.select("key").join(classes, on="key", how="left")
+    return with_nodes(graph, nodes), {"target": target, "split": "part"}

@@ -5,19 +5,17 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from benchmarks.gnn_data import words_of
 from kgx.core.convert.pyg import import_pyg
 from kgx.core.metapath import metapath_matrix, parse_metapath
-from kgx.models.gnn import columns
 from kgx.models.kge.embedding import Embedding
 from kgx.models.kge.scorers import DistMult
 
 pyg = import_pyg()
 
 
-def bags_of_words(graph):
-    tokens = columns.sparse_rows(graph.node_properties["words"])
-    matrix = columns.token_matrix(tokens, tokens["token"].unique().sort(), graph.node_count)
-    return functional.normalize(torch.as_tensor(matrix.toarray()), p=1)
+def _words(graph):
+    return torch.as_tensor(words_of(graph).toarray())
 
 
 def _epochs(module, forward, classes, train, optimiser, count):
@@ -32,9 +30,9 @@ def _epochs(module, forward, classes, train, optimiser, count):
             yield forward().argmax(dim=1)
 
 
-def homogeneous(name, graph, classes, train):
+def homogeneous(name, graph, classes, train, _):
     """examples/gcn.py and gat.py, and GraphSAGE in the setting of the first."""
-    features, width = bags_of_words(graph), int(classes.max()) + 1
+    features, width = functional.normalize(_words(graph), p=1), int(classes.max()) + 1
     edges = pyg.utils.to_undirected(torch.as_tensor(np.stack([graph.sources, graph.targets])).long())
     inputs, chance, rate, activation = features.shape[1], 0.5, 0.01, functional.relu
     if name == "gcn":
@@ -55,10 +53,10 @@ def homogeneous(name, graph, classes, train):
     )
 
 
-def han(graph, classes, train):
+def han(graph, classes, train, _):
     """examples/hetero/han_imdb.py, on the films alone."""
     films = np.flatnonzero(graph.has_label("Movie"))
-    features, edges = {"movie": bags_of_words(graph)[films]}, {}
+    features, edges = {"movie": _words(graph)[films]}, {}
     for middle in ("Actor", "Director"):
         matrix = metapath_matrix(graph, parse_metapath(graph, f"Movie-{middle}-Movie"))[films][:, films]
         pairs = torch.as_tensor(np.stack(matrix.nonzero())).long()
@@ -80,7 +78,7 @@ def _typed_edges(graph, rows=slice(None)):
 
 
 def rgcn_classes(graph, classes, train, known):
-    """examples/rgcn.py, with FastRGCNConv on the two hops around the known nodes."""
+    """examples/rgcn.py, on the two hops around the known nodes. Without features, FastRGCNConv is the faster."""
     edges, types = _typed_edges(graph)
     nodes, edges, places, kept = pyg.utils.k_hop_subgraph(
         torch.as_tensor(known), 2, edges, relabel_nodes=True
@@ -100,7 +98,7 @@ def rgcn_classes(graph, classes, train, known):
     )
 
 
-def rgcn_links(graph, dim, epochs):
+def rgcn_links(graph, dim):
     """examples/rgcn_link_pred.py, with RGCNConv, which is the faster with blocks. Yields what makes an `Embedding`."""
     edges, types = _typed_edges(graph, np.flatnonzero(graph.split == 0))
     count, half = len(graph.type_names), len(types) // 2
@@ -116,7 +114,7 @@ def rgcn_links(graph, dim, epochs):
             functional.dropout(module[0](table, edges, types).relu(), 0.2, module.training), edges, types
         )
 
-    for _ in range(epochs):
+    while True:
         module.train()
         optimiser.zero_grad()
         vectors, wrong = encode(), edges[:, :half].clone()

@@ -4,6 +4,7 @@ KGX_MOVIELENS names a folder with RecBole's `ml-100k.inter` and `.item`, and opt
 """
 
 import os
+import sys
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,7 +14,7 @@ import polars as pl
 
 import kgx
 from benchmarks.gnn_data import with_nodes
-from benchmarks.harness import PEERS, Comparison, Figure, benchmark, slow_benchmark, timed
+from benchmarks.harness import PEERS, Comparison, benchmark, goal, slow_benchmark, timed
 from kgx.core.graph import Graph
 from kgx.core.parallel import thread_count
 from kgx.models.recommend.interactions import History, read_interactions
@@ -23,7 +24,7 @@ from kgx.models.recommend.ranking import ndcg, rating_metrics
 
 FOLDER = Path(os.environ.get("KGX_MOVIELENS") or PEERS / "ml-100k")
 RATED = {"interactions": "rated", "rating": "weight"}
-ABSENT = Figure("Recommenders", "not run: set KGX_MOVIELENS to the folder of ml-100k.inter")
+ABSENT = "The recommenders were not run: set KGX_MOVIELENS to the folder of ml-100k.inter."
 
 
 def _table(part):
@@ -61,7 +62,7 @@ def movielens():
 def als():
     """One fit on 80% of the ratings, with each side's settings already chosen."""
     if not FOLDER.is_dir():
-        yield ABSENT
+        print(ABSENT, file=sys.stderr)
         return
     import surprise
     from implicit.cpu.als import AlternatingLeastSquares
@@ -97,19 +98,27 @@ def als():
 
 
 @slow_benchmark
-def quality():
+def quality(*names):
     if not FOLDER.is_dir():
-        yield ABSENT
-        return
+        sys.exit(ABSENT)
     graph = movielens()
     knowledge = read_interactions(graph, History(**RATED))[1]
-    runs = {"als": {"folds": 5}, "collaborative-filtering": {}, "content-based": {}, "cke": {}, "pinsage": {}}
-    if knowledge.relationship_count:
-        runs["nearest-items"] = {"vectors": kgx.train("transe", knowledge, dim=64, epochs=5, holdout=0)}
-    for name, options in runs.items():
+    models = ["als", "cke", "collaborative-filtering", "pinsage", "content-based"]
+    for name in names or models + ["nearest-items"] * bool(knowledge.relationship_count):
+        options = {"folds": 5} if name == "als" else {}
+        if name == "nearest-items":
+            options = {"vectors": kgx.train("transe", knowledge, dim=64, epochs=5, holdout=0)}
         summary = kgx.train(name, graph, **RATED, **options).summary
-        baseline = summary["baseline"]
-        figures = (
-            f"{key} {value:.3f} (baseline {baseline[key]:.3f})" for key, value in summary["metrics"].items()
-        )
-        yield Figure(f"{name}, MovieLens 100K", ", ".join(figures), "rmse .92" if name == "als" else "")
+        target = goal("RMSE .92", summary["metrics"]["rmse"] <= 0.92) if name == "als" else ""
+        yield _row(f"`{name}`", summary["metrics"], target)
+        if name == "als":
+            yield _row("Baseline", summary["baseline"], "")
+
+
+def _row(title, metrics, target):
+    measures = {"NDCG at 10": "ndcg_at_10", "Recall at 10": "recall_at_10", "RMSE": "rmse"}
+    cells = {
+        name: f"{metrics[key]:.3f}".removeprefix("0") if key in metrics else ""
+        for name, key in measures.items()
+    }
+    return {"Model": title, **cells, "Target": target}

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 import socket
 import subprocess
 import time
@@ -16,18 +17,12 @@ from filelock import FileLock
 from kgx.core.errors import KgxError
 from kgx.core.files import home_folder
 from kgx.core.progress import task
-from kgx.database.server.jars import LONG_TERM, Release, server_jars
-from kgx.database.server.java import find_java
+from kgx.database.server.jars import LONG_TERM, Release
+from kgx.database.server.jvm import Jvm
 from kgx.database.server.settings import HOST, free_ports, write_settings
 
 USERNAME = "neo4j"
 _START_SECONDS, _STOP_SECONDS = 600, 300
-_JAVA_OPTIONS = (
-    "-XX:MaxRAMPercentage=30",
-    "-XX:+UseParallelGC",
-    "-Dfile.encoding=UTF-8",
-    *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in ("java.nio", "java.io", "sun.nio.ch")),
-)
 
 
 class LocalServer:
@@ -73,15 +68,28 @@ class LocalServer:
                     return process
         return None
 
+    @property
+    def free_space(self) -> str:
+        """A sentence for a failure that may come from a full disk."""
+        return f"{shutil.disk_usage(self.home).free // 10**6:,} MB are free in {self.home}."
+
+    def prepare(self) -> Jvm:
+        """Fetch what the server needs and make its folders, so that `lock` and `admin` work before it exists."""
+        jvm = Jvm(self.release, self.home)
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in ("conf", "import", "logs", "plugins"):
+            (self.home / folder).mkdir(exist_ok=True)
+        (self.home / "conf" / "neo4j.conf").touch()
+        return jvm
+
     def start(self) -> None:
         """Create the server if need be, start it if it is stopped, and return once it answers."""
         if self.process and self._state().get("ready"):
             return
-        java = self._java()
-        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        jvm = self.prepare()
         with self.lock, task("Starting Neo4j"):
             if not self.process:
-                self._launch(java)
+                self._launch(jvm)
             self._await_ready()
             self._save_state({**self._state(), "ready": True})
 
@@ -98,14 +106,16 @@ class LocalServer:
                     while process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
                         if time.monotonic() > deadline:
                             raise KgxError(
-                                f"Neo4j (process {process.pid}) is still stopping. Try again shortly."
+                                f"Neo4j (process {process.pid}) is still stopping, which it cannot on a full disk. "
+                                f"{self.free_space} Try again shortly."
                             )
                         time.sleep(0.02)
+                Jvm(self.release, self.home).keep_recording()
 
     def admin(self, *arguments: str, java_options: tuple[str, ...] = ()) -> str:
         """Run `neo4j-admin` on this server's files, and return what it printed."""
         done = subprocess.run(
-            [*self._java(), *java_options, "org.neo4j.cli.AdminTool", *arguments],
+            [*self.prepare().command(), *java_options, "org.neo4j.cli.AdminTool", *arguments],
             cwd=self.home,
             env=self._environment(),
             stdin=subprocess.DEVNULL,
@@ -118,19 +128,11 @@ class LocalServer:
             raise KgxError(f"neo4j-admin {' '.join(arguments[:2])} failed: {_without_stack(done.stdout)}")
         return done.stdout
 
-    def _java(self) -> list[str]:
-        class_path = os.pathsep.join(
-            str(folder / "*") for folder in (server_jars(self.release), self.home / "plugins")
-        )
-        return [find_java(self.release.oldest_java), *_JAVA_OPTIONS, "-cp", class_path]
-
     def _environment(self) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("NEO4J_")}
         return inherited | {"NEO4J_HOME": str(self.home), "NEO4J_CONF": str(self.home / "conf")}
 
-    def _launch(self, java: list[str]) -> None:
-        for folder in ("conf", "import", "logs", "plugins"):
-            (self.home / folder).mkdir(exist_ok=True)
+    def _launch(self, jvm: Jvm) -> None:
         ports = free_ports(self._state().get("ports", [0, 0]))
         write_settings(self.home / "conf", *ports)
         if not self.exists or not (self.home / "data").exists():
@@ -138,7 +140,7 @@ class LocalServer:
         places = [f"--home-dir={self.home}", f"--config-dir={self.home / 'conf'}"]
         with (self.home / "logs" / "console.log").open("w") as log:
             process = subprocess.Popen(
-                [*java, self.release.main_class, *places],
+                [*jvm.command(may_record=True), self.release.main_class, *places],
                 cwd=self.home,
                 env=self._environment(),
                 stdin=subprocess.DEVNULL,
@@ -166,7 +168,7 @@ class LocalServer:
             try:
                 socket.create_connection((HOST, self._state()["ports"][0]), timeout=1).close()
                 with neo4j.GraphDatabase.driver(self.uri, auth=(USERNAME, self.password)) as driver:
-                    driver.session(database="neo4j").run("RETURN 1").consume()
+                    driver.session().run("RETURN 1").consume()
                 return
             except neo4j.exceptions.AuthError as error:
                 raise KgxError(

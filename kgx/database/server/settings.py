@@ -41,6 +41,8 @@ def write_settings(folder: Path, bolt_port: int, http_port: int) -> None:
         "server.directories.import": "import",
         # Cuts a stop from twelve seconds to two.
         "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",
+        # Describing the machine in debug.log takes a tenth of a start.
+        "internal.dbms.dump_diagnostics": "false",
     }
     extra = folder / "extra.conf"
     own_lines = extra.read_text(encoding="utf-8").splitlines() if extra.exists() else []

@@ -1,14 +1,27 @@
-"""Loading RDF into an empty database, beside neosemantics and rdflib-neo4j. Each load gets a new server."""
+"""Loading RDF into an empty database, beside neosemantics and rdflib-neo4j.
+
+Each side has a server of its own. A first, smaller load warms it, and is deleted before the one that counts.
+"""
 
 import gzip
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.harness import DATA, PEERS, Comparison, Figure, benchmark, run_measured, slow_benchmark, timed
+from benchmarks.harness import (
+    DATA,
+    PEERS,
+    Comparison,
+    Figure,
+    benchmark,
+    goal,
+    run_measured,
+    slow_benchmark,
+    timed,
+)
 from benchmarks.servers import fresh_database
 from kgx.sources.mapping.keys import blank_prefix
 from kgx.sources.open import open_sources
@@ -47,30 +60,50 @@ def sizes(db) -> str:
     return f"{nodes:,} nodes, {links:,} links"
 
 
-def with_kgx(file: Path, method: str) -> tuple[float, str]:
+Outcome = tuple[float, str]
+
+
+def cold_and_warm(db, load: Callable[[Path], object], files: tuple[Path, Path], clear: str) -> list[Outcome]:
+    """Time two loads. In between, the nodes that `clear` matches are deleted, and kgx's index."""
+    cold = timed(lambda: load(files[0]))[0], sizes(db)
+    with db.session() as session:
+        session.run(f"MATCH {clear} CALL (n) {{ DETACH DELETE n }} IN TRANSACTIONS OF 10000 ROWS").consume()
+    db.execute("DROP CONSTRAINT kgx_Resource_uri IF EXISTS")
+    return [cold, (timed(lambda: load(files[1]))[0], sizes(db))]
+
+
+def over_bolt(*files: Path) -> list[Outcome]:
     with fresh_database() as db:
         db.load(LINKS[0], dry_run=True)
-        seconds, summary = timed(lambda: db.load(file, bulk="auto" if method == "bulk" else "never"))
-        assert summary.method == method
+        return cold_and_warm(db, lambda file: db.load(file, bulk="never"), files, "(n)")
+
+
+def in_bulk(file: Path) -> Outcome:
+    """The importer and the restarted server are new processes, so only Python can be warm."""
+    with fresh_database() as db:
+        db.load(LINKS[0], dry_run=True)
+        seconds, summary = timed(lambda: db.load(file))
+        assert summary.method == "bulk"
         return seconds, sizes(db)
 
 
-def with_neosemantics(file: Path) -> tuple[float, str]:
+def with_neosemantics(*files: Path) -> list[Outcome]:
     """With the settings under which it keeps every value. It reads the file from inside the server."""
+    query = "CALL n10s.rdf.import.fetch($url, 'N-Triples', {verifyUriSyntax: false, nodeCacheSize: 1000000})"
     with fresh_database("neosemantics") as db, db.session() as session:
         session.run(CONSTRAINT).consume()
         session.run(
             "CALL n10s.graphconfig.init({handleMultival: 'ARRAY', keepLangTag: true, keepCustomDataTypes: true})"
         ).consume()
-        query = (
-            "CALL n10s.rdf.import.fetch($url, 'N-Triples', {verifyUriSyntax: false, nodeCacheSize: 1000000})"
-        )
-        seconds, row = timed(lambda: session.run(query, url=file.as_uri()).single())
-        assert row["terminationStatus"] == "OK", row["extraInfo"]
-        return seconds, sizes(db)
+
+        def load(file: Path) -> None:
+            row = session.run(query, url=file.as_uri()).single()
+            assert row["terminationStatus"] == "OK", row["extraInfo"]
+
+        return cold_and_warm(db, load, files, "(n:Resource)")
 
 
-def with_rdflib_neo4j(file: Path) -> tuple[float, str]:
+def with_rdflib_neo4j(*files: Path) -> list[Outcome]:
     from rdflib import Graph
     from rdflib_neo4j import HANDLE_MULTIVAL_STRATEGY, HANDLE_VOCAB_URI_STRATEGY, Neo4jStore, Neo4jStoreConfig
 
@@ -89,61 +122,76 @@ def with_rdflib_neo4j(file: Path) -> tuple[float, str]:
             batch_size=50_000,
         )
 
-        def load() -> None:
+        def load(file: Path) -> None:
             graph = Graph(store=Neo4jStore(config=config))
             graph.parse(file, format="nt")
             graph.close(True)
 
-        return timed(load)[0], sizes(db)
+        return cold_and_warm(db, load, files, "(n:Resource)")
 
 
-def race(
-    job: str, ours: tuple[float, str], peer: str, theirs: tuple[float, str], target: float
-) -> Comparison:
-    return Comparison(job, peer, ours[0], theirs[0], target, f"{ours[1]}; the peer {theirs[1]}")
+def race(job: str, ours: Outcome, peer: str, theirs: Outcome, target: float | None) -> Comparison:
+    quality = f"both {ours[1]}" if ours[1] == theirs[1] else f"{ours[1]}; the peer {theirs[1]}"
+    return Comparison(job, peer, ours[0], theirs[0], target, quality)
+
+
+def _beside_neosemantics(small: Path, large: Path, small_name: str, large_name: str) -> Iterator[Comparison]:
+    peer, theirs = "neosemantics", with_neosemantics(small, large)
+    yield race(f"First load of {large_name}, restart included", in_bulk(large), peer, theirs[1], 3)
+    ours = over_bolt(small, large)
+    yield race(f"Load {large_name} over Bolt", ours[1], peer, theirs[1], 1.5)
+    yield race(f"Load {small_name} over Bolt, cold server", ours[0], peer, theirs[0], None)
 
 
 @benchmark
-def over_bolt() -> Iterator[Comparison]:
-    file, job = copies("links", LINKS, 1), "Load 0.7M triples over Bolt"
-    ours = with_kgx(file, "bolt")
-    yield race(job, ours, "neosemantics", with_neosemantics(file), 1.5)
-    yield race(job, ours, "rdflib-neo4j", with_rdflib_neo4j(file), 12)
-
-
-@benchmark
-def first_load() -> Iterator[Comparison]:
-    file = copies("links", LINKS, 5)
-    theirs = with_neosemantics(file)
-    yield race(
-        "First load of 3.5M triples, restart included", with_kgx(file, "bulk"), "neosemantics", theirs, 3
+def links() -> Iterator[Comparison]:
+    return _beside_neosemantics(
+        copies("links", LINKS, 1), copies("links", LINKS, 5), "0.7M triples", "3.5M triples"
     )
-    yield race("Load 3.5M triples over Bolt", with_kgx(file, "bolt"), "neosemantics", theirs, 1.5)
 
 
 @slow_benchmark
 def literals() -> Iterator[Comparison]:
-    file = copies("literals", LITERALS, 12)
-    theirs = with_neosemantics(file)
-    yield race("First load of 3.2M triples, most literals", with_kgx(file, "bulk"), "neosemantics", theirs, 3)
-    yield race("The same over Bolt", with_kgx(file, "bolt"), "neosemantics", theirs, 1.5)
+    files = (copies("literals", LITERALS, count) for count in (2, 12))
+    return _beside_neosemantics(*files, "0.5M triples, most literals", "3.2M triples, most literals")
 
 
 @slow_benchmark
-def scale() -> Iterator[Figure]:
-    """The command's time and kgx's own peak memory, without the server's or the importer's."""
-    script = (
-        "import json, resource, sys, kgx; summary = kgx.connect().load(sys.argv[1], bulk=sys.argv[2]); "
-        "print(json.dumps([summary.read, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss]))"
+def beside_rdflib_neo4j() -> Iterator[Comparison]:
+    files = copies("warm-up", [DATA / "dbpedia-en" / "db100k.nt.gz"], 1), copies("links", LINKS, 1)
+    yield race(
+        "Load 0.7M triples over Bolt", over_bolt(*files)[1], "rdflib-neo4j", with_rdflib_neo4j(*files)[1], 12
     )
-    for bulk, way in (("always", "in bulk"), ("never", "over Bolt")):
+
+
+_MEASURED_LOAD = """
+import json, resource, sys, time, kgx
+summary = kgx.connect().load(sys.argv[1], bulk=sys.argv[2])
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+print(json.dumps([summary.read, time.process_time(), peak / 1e9]))
+"""
+
+
+@slow_benchmark
+def scale(*ways: str) -> Iterator[dict[str, str]]:
+    """A load into a new server, `bulk` or `bolt`. Processor time and memory are kgx's own, without Neo4j's."""
+    for way in ways or ("bulk", "bolt"):
+        bulk, how = {"bulk": ("always", "in bulk"), "bolt": ("never", "over Bolt")}[way]
+        rates = []
         for count in (2, 15):
             file = copies("links", LINKS, count)
             with fresh_database():
-                seconds, _, output = run_measured("-c", script, file, bulk)
-            triples, kilobytes = json.loads(output)
-            value = f"{seconds:.1f} s, {seconds / triples * 1e6:.1f} s per million, {kilobytes / 1e6:.2f} GB"
-            yield Figure(f"Load {triples / 1e6:.1f}M triples {way}", value, "linear time, under 2 GB")
+                seconds, _, output = run_measured("-c", _MEASURED_LOAD, file, bulk)
+            triples, processor_seconds, gigabytes = json.loads(output)
+            rates.append(seconds / triples * 1e6)
+            yield {
+                "Load": f"{triples / 1e6:.1f}M triples {how}",
+                "Time": f"{seconds:.1f} s",
+                "Per million": f"{rates[-1]:.1f} s",
+                "kgx's processor time": f"{processor_seconds:.1f} s",
+                "kgx's peak memory": f"{gigabytes:.2f} GB",
+                "Target": goal("linear time, under 2 GB", rates[-1] <= 1.1 * rates[0] and gigabytes < 2),
+            }
 
 
 @slow_benchmark

@@ -4,11 +4,10 @@ import polars as pl
 
 from kgx.core.parallel import spans
 from kgx.database.rdf.change import READ_ROWS, Change
-from kgx.database.rdf.links import ITEM_POSITION, ITEM_TYPE, LINK_PROPERTIES, UPDATE_LINKS
+from kgx.database.rdf.links import ITEM_POSITION, ITEM_TYPE, LINK_PROPERTIES, link_rewrite, update_links
 from kgx.database.rdf.merge import Merge
 from kgx.database.rdf.spool import NO_ORIGIN, Spool
 from kgx.database.rdf.stored import Stored, properties_of
-from kgx.database.rdf.terms import TERMS
 from kgx.sources.mapping.statements import IS_LITERAL, POSITION
 
 # Cypher that binds `r` to the link which the KgxTriple `triple` stands for.
@@ -60,8 +59,5 @@ def _copy(change: Change, triples: list[int]) -> None:
         is_item = pl.Series(types).gather(literals["owner"]) == ITEM_TYPE
         incoming = literals.filter(~is_item | (pl.col("name") != POSITION)).drop("edited").unique()
         merge = Merge(Stored(properties, None, change.name_map), incoming, [NO_ORIGIN], change)
-        updates = [
-            [ids[each.owner], each.properties | {TERMS: each.properties[TERMS] or None}]
-            for each in merge.updates()
-        ]
-        change.write_each(UPDATE_LINKS, updates)
+        if update_links(change, [link_rewrite(ids[each.owner], each) for each in merge.updates()]):
+            _copy(change, triples[start:stop])

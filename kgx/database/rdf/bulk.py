@@ -4,16 +4,19 @@ import copy
 import shutil
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from kgx.core.errors import KgxError
+from kgx.core.parallel import thread_count
 from kgx.core.progress import task, warn
 from kgx.database.connection import Connection
-from kgx.database.lease import LANES, Lease, ensure_unique
-from kgx.database.name_map import read_name_map
+from kgx.database.lease import Lease, ensure_unique
+from kgx.database.name_map import StoredNameMap, read_name_map
 from kgx.database.rdf.change import Change
 from kgx.database.rdf.import_files import LIST_DELIMITER, ImportFiles, UnfitError
 from kgx.database.rdf.links import create_links
@@ -24,77 +27,99 @@ from kgx.database.server.local import LocalServer
 from kgx.sources.mapping.keys import RESOURCE
 
 # Below this, Bolt is done before the importer and the server have started.
-FEWEST_TRIPLES = 1_000_000
+FEWEST_TRIPLES = 100_000
 _SIDE = "bulk-"
 _OWN_INDEXES = ["kgx_Resource_uri", "kgx_KgxLease_key", "kgx_KgxStore_id"]
+# The importer runs for seconds, of which compiling takes a third unless less is inlined. Its garbage dies
+# young, so a nursery that does not grow saves the time and the gigabytes of touching new memory.
+_IMPORTER_JAVA = ("-Xmn256m", "-XX:FreqInlineSize=100", "-XX:InlineSmallCode=1000", "-XX:MaxInlineLevel=9")
 
 
-def load_in_bulk(change: Change, plan: Plan, spool: Spool, *, insist: bool) -> bool:
-    """Load the spool if the importer may and should be used, and return whether it was."""
-    db, held = change.db, change.lease
-    assert held
+@dataclass
+class Imported:
+    """A load whose store is in place. Its sources stand as unfinished until the rest is written over Bolt."""
+
+    plan: Plan
+    change: Change
+    files: ImportFiles
+
+    def write_rest(self, held: Lease) -> Change:
+        """Index the resources, and write what the importer would have changed."""
+        db = held.db
+        # Records have this date once they have been written over Bolt.
+        if db.fetch("MATCH (origin:KgxSource) WHERE origin.changed IS NOT NULL RETURN 1 LIMIT 1"):
+            raise KgxError("Another load began while the server was restarted.")
+        change = replace(self.change, lease=held, name_map=read_name_map(db))
+        with task("Indexing") as progress:
+            ensure_unique(db, RESOURCE, "uri")
+            for nodes, terms in self.files.late_nodes:
+                merge_nodes(change, pl.read_ipc(nodes), pl.read_ipc(terms), progress.advance)
+            for links, literals in self.files.late_links:
+                create_links(change, pl.read_ipc(links), pl.read_ipc(literals), progress)
+        return change
+
+
+def import_in_bulk(
+    db: Connection, spool: Spool, planned: Callable[[], Plan], *, insist: bool
+) -> Imported | None:
+    """Import the spool, if the importer may and should be used. A server that is yet to be created starts once."""
+    server = db.server
     if not insist and spool.size < FEWEST_TRIPLES:
-        return False
-    if not db.server or _obstacle(held):
-        if insist:
-            obstacle = _obstacle(held) if db.server else "this is not kgx's own server"
-            raise KgxError(f"The bulk importer cannot be used: {obstacle}. Leave out --bulk.")
-        return False
+        return None
+    obstacle = _obstacle(db, server) if server else "this is not kgx's own server"
+    if obstacle and insist:
+        raise KgxError(f"The bulk importer cannot be used: {obstacle}. Leave out --bulk.")
+    if obstacle or not server:
+        return None
 
+    before, plan = _stored_names(db), planned()
+    db.close()
+    plan.name_map.many |= spool.survey()
+    change = Change(db, None, plan.name_map, is_first=True)
     try:
         files = _write_files(change, plan, spool)
-        with held.paused(), db.server.lock:
-            imported = (
-                not _obstacle(held) and _is_as_planned(db, plan) and _import(db, db.server, files.arguments)
-            )
     except UnfitError:
-        imported = False
-    held.acquire()
-    if not imported:
-        change.figures.clear()
-        if read_name_map(db).last_origin != plan.earlier_last_origin:
-            raise KgxError("Another load began while the server was restarted. Load again.")
-        return False
-
-    change.name_map = read_name_map(db)
-    with task("Indexing") as progress:
-        ensure_unique(db, RESOURCE, "uri")
-        for nodes, terms in files.late_nodes:
-            merge_nodes(change, pl.read_ipc(nodes), pl.read_ipc(terms), progress.advance)
-        for links, literals in files.late_links:
-            create_links(change, pl.read_ipc(links), pl.read_ipc(literals), progress)
-    return True
-
-
-def _obstacle(held: Lease) -> str | None:
-    """Why the server must not be restarted with another store, if there is a reason."""
-    db = held.db
-    with held.paused():
-        nodes, records = (db.fetch(f"MATCH {each} RETURN count(*)")[0][0] for each in ("()", "(:KgxStore)"))
-        if nodes > records + 1 + LANES:
-            return "the database holds data"
-        if db.fetch(
-            "SHOW INDEXES YIELD name, type WHERE type <> 'LOOKUP' AND NOT name IN $own", own=_OWN_INDEXES
-        ):
-            return "the database has an index or a constraint"
-        # Once the server has noticed that the others are closed, this query's connection is the only one of ours.
+        return None
+    server.prepare()
+    with server.lock:
+        if _stored_names(db) != before or _obstacle(db, server):
+            return None
         db.close()
-        for _ in range(10):
-            if len(db.fetch("CALL dbms.listConnections()")) == 1:
-                return None
-            time.sleep(0.05)
+        is_imported = _import(server, files.arguments)
+        server.start()
+    return Imported(plan, change, files) if is_imported else None
+
+
+def _obstacle(db: Connection, server: LocalServer) -> str | None:
+    """Why the server must not be restarted with another store, if there is a reason."""
+    if not server.exists:
+        return f"{server.home} holds an earlier store" if (server.home / "data").exists() else None
+    everything, *own = (
+        db.fetch(f"MATCH ({label}) RETURN count(*)")[0][0] for label in ("", ":KgxStore", ":KgxLease")
+    )
+    if everything > sum(own):
+        return "the database holds data"
+    if db.fetch(
+        "SHOW INDEXES YIELD name, type WHERE type <> 'LOOKUP' AND NOT name IN $own", own=_OWN_INDEXES
+    ):
+        return "the database has an index or a constraint"
+    # Once the server has noticed that the others are closed, this query's connection is the only one of ours.
+    db.close()
+    for _ in range(10):
+        if len(db.fetch("CALL dbms.listConnections()")) == 1:
+            return None
+        time.sleep(0.05)
     return "another client is connected"
 
 
-def _is_as_planned(db: Connection, plan: Plan) -> bool:
-    return read_name_map(db).results == plan.name_map.results
+def _stored_names(db: Connection) -> StoredNameMap:
+    return read_name_map(db) if db.exists else StoredNameMap()
 
 
 def _write_files(change: Change, plan: Plan, spool: Spool) -> ImportFiles:
     files = ImportFiles(change, spool)
     with task("Preparing the bulk import", spool.size) as progress:
-        files.add_nodes(progress)
-        files.add_links(progress)
+        files.add_statements(progress)
     # With its records in the new store, a load that is killed after the swap can be finished over Bolt.
     name_map = copy.deepcopy(plan.name_map)
     plan.extend(name_map)
@@ -103,25 +128,21 @@ def _write_files(change: Change, plan: Plan, spool: Spool) -> ImportFiles:
     return files
 
 
-def _import(db: Connection, server: LocalServer, files: list[str]) -> bool:
+def _import(server: LocalServer, files: list[str]) -> bool:
     """Build a store beside the server's, and swap the two if that succeeds."""
     for abandoned in server.home.glob(f"{_SIDE}*"):
         shutil.rmtree(abandoned, ignore_errors=True)
-    db.close()
-    with tempfile.TemporaryDirectory(dir=server.home, prefix=_SIDE, ignore_cleanup_errors=True) as folder:
-        side = Path(folder)
-        with task("Importing"), ThreadPoolExecutor(1) as pool:
-            importing = pool.submit(_run_importer, server, side, files)
-            server.stop()
-            failure = importing.exception()
-        if failure is None:
-            _swap(server.home / "data", side)
-        elif isinstance(failure, KgxError):
-            warn(f"Loading over Bolt instead, since {failure}")
-        else:
-            raise failure
-    server.start()
-    return failure is None
+    try:
+        with tempfile.TemporaryDirectory(dir=server.home, prefix=_SIDE, ignore_cleanup_errors=True) as folder:
+            with task("Importing"), ThreadPoolExecutor(1) as pool:
+                importing = pool.submit(_run_importer, server, Path(folder), files)
+                server.stop()
+                importing.result()
+            _swap(server.home / "data", Path(folder))
+    except (KgxError, OSError) as failure:
+        warn(f"Loading over Bolt instead, since the bulk import failed. {server.free_space}\n{failure}")
+        return False
+    return True
 
 
 def _run_importer(server: LocalServer, side: Path, files: list[str]) -> None:
@@ -131,6 +152,8 @@ def _run_importer(server: LocalServer, side: Path, files: list[str]) -> None:
         "--legacy-style-quoting=false",
         f"--array-delimiter=U+{ord(LIST_DELIMITER):04X}",
         "--bad-tolerance=0",
+        # One core is left to Java's compiler.
+        f"--threads={max(1, thread_count() - 1)}",
         f"--additional-config={side / 'import.conf'}",
         f"--report-file={side / 'report'}",
         *files,
@@ -138,12 +161,17 @@ def _run_importer(server: LocalServer, side: Path, files: list[str]) -> None:
     # A large load has more files than a command line holds.
     quoted = (argument.replace("\\", "\\\\").replace('"', '\\"') for argument in arguments)
     (side / "arguments").write_text("".join(f'"{each}"\n' for each in quoted), encoding="utf-8")
-    server.admin("database", "import", "full", "neo4j", f"@{side.name}/arguments")
+    server.admin(
+        "database", "import", "full", "neo4j", f"@{side.name}/arguments", java_options=_IMPORTER_JAVA
+    )
 
 
 def _swap(data: Path, side: Path) -> None:
     """Put the new store in place of the old, keeping the users and all else beside it."""
     new = side / "data"
+    if not data.exists():
+        new.rename(data)
+        return
     old_store = {data / "databases", data / "transactions"}
     shutil.copytree(
         data, new, ignore=lambda folder, _: ["neo4j"] if Path(folder) in old_store else [], dirs_exist_ok=True

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, TypeVar
 
 import polars as pl
@@ -11,6 +12,7 @@ from kgx.core.parallel import map_threads, spans
 from kgx.database.connection import Connection, OutOfMemoryError
 from kgx.database.lease import Lease
 from kgx.database.name_map import StoredNameMap, change_name_map
+from kgx.database.parameters import LongList
 
 Returned = TypeVar("Returned")
 
@@ -61,7 +63,8 @@ class Change:
     def write(self, query: str, /, **parameters: Any) -> list[list[Any]]:
         """Run one query once, under the lease."""
         assert self.lease
-        return self.lease.write(lambda tx: tx.run(query, parameters).values())
+        wrapped = {name: LongList(each) if type(each) is list else each for name, each in parameters.items()}
+        return self.lease.write(lambda tx: tx.run(query, wrapped).values())
 
     def write_rows(
         self,
@@ -71,28 +74,10 @@ class Change:
         size: int,
         writers: int = 1,
     ) -> Iterator[tuple[int, list[list[Any]]]]:
-        """Write `count` rows in batches, and yield the size and the answer of each, in order.
-
-        A batch that is too large for the server's memory is halved.
-        """
-
-        def write(span: tuple[int, int]) -> list[tuple[int, list[list[Any]]]]:
-            start, stop = span
-            try:
-                return [(stop - start, self.write(query, **parameters(start, stop)))]
-            except OutOfMemoryError:
-                if stop - start == 1:
-                    raise
-                middle = (start + stop) // 2
-                return write((start, middle)) + write((middle, stop))
-
-        for answers in map_threads(write, spans(count, size), threads=writers):
-            yield from answers
-
-    def write_each(self, query: str, rows: Sequence[Any]) -> None:
-        """Run a query that unwinds `$rows`, if this change writes at all."""
-        if self.lease:
-            list(self.write_rows(query, len(rows), lambda start, stop: {"rows": rows[start:stop]}, READ_ROWS))
+        """Write `count` rows in batches, and yield the size and the answer of each, in order."""
+        return in_batches(
+            lambda start, stop: self.write(query, **parameters(start, stop)), count, size, writers
+        )
 
     def write_all_nodes(self, query: str, /, **parameters: Any) -> list[list[Any]]:
         """Run a query that starts with IN_RANGE over all resources, and return the rows of its answers."""
@@ -103,6 +88,42 @@ class Change:
             SCAN_IDS,
         )
         return [row for _, answer in answers for row in answer]
+
+
+def in_batches(
+    work: Callable[[int, int], Returned], count: int, size: int, threads: int = 1
+) -> Iterator[tuple[int, Returned]]:
+    """Call `work(start, stop)` on pieces of `range(count)`, and yield the size and the answer of each, in order.
+
+    A piece that is too large for the server's memory is halved, and so are the later ones.
+    """
+    too_many = size + 1
+
+    def attempt(start: int, stop: int) -> list[tuple[int, Returned]]:
+        nonlocal too_many
+        if stop - start < too_many:
+            try:
+                return [(stop - start, work(start, stop))]
+            except OutOfMemoryError as error:
+                if stop - start == 1:
+                    remedy = "Even one node or link is too large for it. Raise db.memory.transaction.max."
+                    raise OutOfMemoryError(f"{error} {remedy}", error.code) from error
+                too_many = min(too_many, stop - start)
+        middle = (start + stop) // 2
+        return attempt(start, middle) + attempt(middle, stop)
+
+    for answers in map_threads(lambda span: attempt(*span), spans(count, size), threads=threads):
+        yield from answers
+
+
+def fetch_columns(db: Connection, query: str, rows: Sequence[Any], /, **parameters: Any) -> list[list[Any]]:
+    """The lists that a query collects for some `$rows`, in as few reads as the server's memory allows."""
+
+    def fetch(start: int, stop: int) -> Any:
+        return db.fetch(query, rows=LongList(rows[start:stop]), **parameters)[0]
+
+    answers = [answer for _, answer in in_batches(fetch, len(rows), len(rows))]
+    return [list(chain.from_iterable(pieces)) for pieces in zip(*answers, strict=True)]
 
 
 def id_limit(db: Connection, label: str | None) -> int:

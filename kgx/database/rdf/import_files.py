@@ -10,15 +10,17 @@ from typing import Any
 
 import polars as pl
 
+from kgx.core.parallel import map_threads
 from kgx.core.progress import Task
 from kgx.database.rdf.appearance import Appearance
-from kgx.database.rdf.buckets import NodeIds
 from kgx.database.rdf.change import Change
 from kgx.database.rdf.links import ORIGINS, described, with_ids
+from kgx.database.rdf.node_ids import NodeIds
 from kgx.database.rdf.nodes import owned
+from kgx.database.rdf.ordering import order_by_labels, order_by_type, places
 from kgx.database.rdf.spool import LINK, Spool
 from kgx.database.rdf.terms import TERMS
-from kgx.sources.mapping.columns import distinct, sorted_by_owner
+from kgx.sources.mapping.columns import distinct
 from kgx.sources.mapping.keys import TRIPLE
 from kgx.sources.mapping.names import ALL
 from kgx.sources.mapping.statements import POSITION
@@ -63,78 +65,81 @@ class ImportFiles:
             table.write_ipc(path)
         return paths
 
-    def add_nodes(self, progress: Task) -> None:
-        for nodes, all_terms in self._spool.node_parts():
-            if (
-                nodes["key"].str.contains(_CONTROL).any()
-                or (nodes["key"].str.len_bytes() > _LONGEST_VALUES).any()
-            ):
-                raise UnfitError
-            nodes = nodes.with_columns(id=pl.int_range(len(nodes)) + self._node_count, existed=False)
-            self._node_count += len(nodes)
-            self._ids.add(nodes)
-            terms = owned(all_terms, nodes).drop("blank")
-            appearance = Appearance(terms, len(nodes), self._change.name_map)
-            cells = self._cells(appearance)
-            if len(late := _late_owners(appearance, cells)):
-                self.late_nodes.append(
-                    self._set_aside(nodes[late], all_terms.join(nodes[late], on="owner", how="semi"))
-                )
-                appearance.clear(late)
-                terms, cells = (
-                    each.filter(~pl.col("owner").is_in(late.implode())) for each in (terms, cells)
-                )
-            self._change.count("stated", all_terms)
-            self._change.count("added", terms)
+    def add_statements(self, progress: Task) -> None:
+        # One part is written while the next is read.
+        for size in map_threads(lambda part: self._add_nodes(*part), self._spool.node_parts(), threads=1):
+            progress.advance(size)
+        for size in map_threads(lambda part: self._add_links(*part[:2]), self._spool.link_parts(), threads=1):
+            progress.advance(size)
 
-            labels = appearance.labels(nodes["structure"]).str.replace_all(":", LIST_DELIMITER, literal=True)
-            columns = {
-                ":ID": nodes["id"],
-                "uri": _quoted(nodes["uri"]),
-                TERMS: _quoted(appearance.terms()),
-                ":LABEL": labels,
+    def _add_nodes(self, nodes: pl.DataFrame, all_terms: pl.DataFrame) -> int:
+        if (
+            nodes["key"].str.contains(_CONTROL).any()
+            or (nodes["key"].str.len_bytes() > _LONGEST_VALUES).any()
+        ):
+            raise UnfitError
+        terms = owned(all_terms, nodes).drop("blank")
+        appearance = Appearance(terms, len(nodes), self._change.name_map)
+        labels = appearance.labels(nodes["structure"])
+        order = order_by_labels(labels)
+        nodes = nodes.with_columns(id=places(order) + self._node_count, existed=False)
+        self._node_count += len(nodes)
+        self._ids.add(nodes)
+        cells = self._cells(appearance)
+        if len(late := _late_owners(appearance, cells)):
+            self.late_nodes.append(
+                self._set_aside(nodes[late], all_terms.join(nodes[late], on="owner", how="semi"))
+            )
+            appearance.clear(late)
+            labels = appearance.labels(nodes["structure"])
+            terms, cells = (each.filter(~pl.col("owner").is_in(late.implode())) for each in (terms, cells))
+        self._change.count("stated", all_terms)
+        self._change.count("added", terms)
+
+        columns = {
+            ":ID": nodes["id"],
+            "uri": _quoted(nodes["uri"]),
+            TERMS: _quoted(appearance.terms()),
+            ":LABEL": labels.str.replace_all(":", LIST_DELIMITER, literal=True),
+        }
+        self._write("nodes", _rows(columns)[order], pl.concat([cells, self._structural_cells(nodes)]))
+        return len(all_terms)
+
+    def _add_links(self, stated: pl.DataFrame, literals: pl.DataFrame) -> int:
+        size = len(stated)
+        stated, literals = (
+            distinct(with_ids(stated, self._ids)),
+            with_ids(literals, self._ids, among=stated),
+        )
+        self._change.count("stated", stated)
+        self._change.count("added", stated)
+        links, appearance = described(stated[order_by_type(stated)], literals, self._change)
+        cells = self._cells(appearance)
+        columns = {TERMS: _quoted(appearance.terms().replace("", None))} if len(cells) else {}
+        rows = _rows(
+            columns
+            | {
+                ":START_ID": links["owner"],
+                ":END_ID": links["target"],
+                ":TYPE": links["link"],
+                ORIGINS: links["origins"],
             }
-            self._write("nodes", _rows(columns), pl.concat([cells, self._structural_cells(nodes)]))
-            progress.advance(len(all_terms))
+        )
+        if len(late := _late_owners(appearance, cells)):
+            late_rows = (
+                each.join(links[late], on=LINK, how="semi", nulls_equal=True) for each in (stated, literals)
+            )
+            self.late_links.append(self._set_aside(*late_rows))
+            rows = rows.filter(~pl.col("owner").is_in(late.implode()))
 
-    def add_links(self, progress: Task) -> None:
-        for stated, literals, _ in self._spool.link_parts():
-            progress.advance(len(stated))
-            stated, literals = (
-                distinct(with_ids(stated, self._ids)),
-                with_ids(literals, self._ids, among=stated),
-            )
-            self._change.count("stated", stated)
-            self._change.count("added", stated)
-            links, appearance = described(sorted_by_owner(stated), literals, self._change)
-            cells = self._cells(appearance)
-            columns = {TERMS: _quoted(appearance.terms().replace("", None))} if len(cells) else {}
-            rows = _rows(
-                columns
-                | {
-                    ":START_ID": links["owner"],
-                    ":END_ID": links["target"],
-                    ":TYPE": links["link"],
-                    ORIGINS: links["origins"],
-                }
-            )
-            if len(late := _late_owners(appearance, cells)):
-                late_rows = (
-                    each.join(links[late], on=LINK, how="semi", nulls_equal=True)
-                    for each in (stated, literals)
-                )
-                self.late_links.append(self._set_aside(*late_rows))
-                rows = rows.filter(~pl.col("owner").is_in(late.implode()))
-
-            numbers = _cells_of(links.select(pl.col("link_position").alias(POSITION)).with_row_index("owner"))
-            cells = pl.concat([cells, numbers])
-            has_several = pl.col(ORIGINS).str.contains(",", literal=True)
-            listed = rows.filter(has_several).with_columns(
-                pl.col(ORIGINS).str.replace_all(",", LIST_DELIMITER)
-            )
-            for some, kind in ((rows.filter(~has_several), "long"), (listed, "long[]")):
-                own_cells = cells.join(some, on="owner", how="semi") if len(cells) else cells
-                self._write("relationships", some.rename({ORIGINS: f"{ORIGINS}:{kind}"}), own_cells)
+        numbers = _cells_of(links.select(pl.col("link_position").alias(POSITION)).with_row_index("owner"))
+        cells = pl.concat([cells, numbers])
+        has_several = pl.col(ORIGINS).str.contains(",", literal=True)
+        listed = rows.filter(has_several).with_columns(pl.col(ORIGINS).str.replace_all(",", LIST_DELIMITER))
+        for some, kind in ((rows.filter(~has_several), "long"), (listed, "long[]")):
+            own_cells = cells.join(some, on="owner", how="semi") if len(cells) else cells
+            self._write("relationships", some.rename({ORIGINS: f"{ORIGINS}:{kind}"}), own_cells)
+        return size
 
     def add_records(self, label: str, records: Sequence[Mapping[str, Any]]) -> None:
         """Add kgx's own records, whose values are texts, whole numbers, booleans or lists of texts."""

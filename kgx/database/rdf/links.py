@@ -9,9 +9,10 @@ from kgx.core.errors import KgxError
 from kgx.core.parallel import spans
 from kgx.core.progress import Task
 from kgx.database.rdf.appearance import Appearance
-from kgx.database.rdf.buckets import NodeIds
-from kgx.database.rdf.change import READ_ROWS, WRITERS, Change
-from kgx.database.rdf.merge import Merge
+from kgx.database.rdf.change import READ_ROWS, WRITERS, Change, fetch_columns
+from kgx.database.rdf.merge import Merge, Update
+from kgx.database.rdf.node_ids import NodeIds
+from kgx.database.rdf.rewrite import Rewrite, rewrite
 from kgx.database.rdf.spool import LINK, NO_ORIGIN, Spool
 from kgx.database.rdf.stored import Stored, properties_of
 from kgx.database.rdf.terms import TERMS
@@ -48,20 +49,26 @@ RETURN count(*)
 """
 # Searching for one link might expand from a hub, so all of a subject's links are listed.
 _OUTGOING = f"""
-UNWIND $ids AS i
+UNWIND $rows AS i
 MATCH (a)-[r]->(b:Resource) WHERE id(a) = i AND r.kgx_derived IS NULL
 RETURN collect(id(r)), collect(i), collect(type(r)), collect(coalesce({ITEM_POSITION}, -1)), collect(id(b)),
     collect([] + coalesce(r.kgx_origins, {NO_ORIGIN})), collect(any(key IN keys(r) WHERE NOT key IN $hidden)),
     collect(a:BlankNode OR b:BlankNode OR b:KgxTriple)
 """
 _READ = f"""
-UNWIND range(0, size($ids) - 1) AS i
-OPTIONAL MATCH ()-[r]->() WHERE id(r) = $ids[i]
+UNWIND range(0, size($rows) - 1) AS i
+OPTIONAL MATCH ()-[r]->() WHERE id(r) = $rows[i]
 WITH r ORDER BY i
 RETURN collect(coalesce({LINK_PROPERTIES}, []))
 """
-UPDATE_LINKS = "UNWIND $rows AS row MATCH ()-[r]->() WHERE id(r) = row[0] SET r += row[1]"
-_DELETE = "UNWIND $rows AS i MATCH ()-[r]->() WHERE id(r) = i AND r.kgx_origins IS NOT NULL DELETE r"
+_LOCK = f"""
+UNWIND $ids AS i
+MATCH ()-[r]->() WHERE id(r) = i
+SET r.kgx_origins = r.kgx_origins
+RETURN collect([i, {LINK_PROPERTIES}, []])
+"""
+_UPDATE = "UNWIND $rows AS row MATCH ()-[r]->() WHERE id(r) = row[0] SET r += row[1]"
+_DELETE = "UNWIND $rows AS row MATCH ()-[r]->() WHERE id(r) = row[0] AND r.kgx_origins IS NOT NULL DELETE r"
 
 
 def write_links(change: Change, spool: Spool, ids: NodeIds, progress: Task) -> None:
@@ -104,7 +111,7 @@ def _merge(
 ) -> pl.DataFrame:
     """Update or delete the stored links of some subjects, and return the incoming ones that are not stored."""
     hidden = [ORIGINS, *change.name_map.results]
-    columns = change.db.fetch(_OUTGOING, ids=subjects, hidden=hidden)[0]
+    columns = fetch_columns(change.db, _OUTGOING, subjects, hidden=hidden)
     stored = pl.DataFrame(dict(zip(_STORED, columns, strict=True)), _STORED)
     stored = stored.with_columns(pl.col("link_position").replace(-1, None))
     # Someone may have made a second, equal relationship by hand. The loaded one stands for the triple.
@@ -141,25 +148,40 @@ def _merge(
 def _update(change: Change, links: pl.DataFrame, literals: pl.DataFrame) -> None:
     """Give links their `origins_after` and a table's literals. Delete those with no origin and nothing by hand."""
     detailed = links.filter(pl.col("has_properties") | pl.col("id").is_in(literals["id"].implode()))["id"]
-    updates: dict[int, dict[str, Any]] = {}
-    edited: set[int] = set()
+    updates: dict[int, Rewrite] = {}
+    seen: dict[int, dict[str, Any]] = {}
+    by_hand: set[int] = set()
     for start, stop in spans(len(detailed), READ_ROWS):
         batch = detailed[start:stop]
         ids = batch.to_list()
-        properties = change.db.fetch(_READ, ids=ids, hidden=list(change.name_map.results))[0][0]
+        (properties,) = fetch_columns(change.db, _READ, ids, hidden=list(change.name_map.results))
         stored = Stored(properties, None, change.name_map)
         incoming = literals.drop("owner").join(batch.to_frame().with_row_index("owner"), on="id")
         for update in Merge(stored, incoming, change.replaced, change).updates():
-            updates[ids[update.owner]] = update.properties | {TERMS: update.properties[TERMS] or None}
-        edited.update(ids[owner] for owner in stored.has_own_properties())
+            updates[ids[update.owner]] = link_rewrite(ids[update.owner], update)
+        seen.update(zip(ids, stored.properties, strict=True))
+        by_hand.update(ids[owner] for owner in stored.has_own_properties())
 
-    is_gone = pl.col("origins_after").is_null() & ~pl.col("id").is_in(edited)
+    is_gone = pl.col("origins_after").is_null() & ~pl.col("id").is_in(by_hand)
     moved = links.filter(~is_gone, pl.col("origins_after").ne_missing(pl.col("origins")))
     for link, origins in moved.select("id", "origins_after").iter_rows():
-        updates.setdefault(link, {})[ORIGINS] = _stored_origins(origins)
+        updates.setdefault(link, Rewrite([link, {}], {})).row[1][ORIGINS] = _stored_origins(origins)
     gone = links.filter(is_gone)["id"].to_list()
-    change.write_each(_DELETE, gone)
-    change.write_each(UPDATE_LINKS, [[link, updates[link]] for link in updates.keys() - set(gone)])
+    edited = rewrite(
+        change, _LOCK, _DELETE, [Rewrite([link], seen.get(link, {}), is_whole=True) for link in gone]
+    )
+    edited |= update_links(change, [updates[link] for link in updates.keys() - set(gone)])
+    if edited:
+        _update(change, links.filter(pl.col("id").is_in(edited)).with_columns(has_properties=True), literals)
+
+
+def link_rewrite(link: int, update: Update) -> Rewrite:
+    return Rewrite([link, update.properties | {TERMS: update.properties[TERMS] or None}], update.expected)
+
+
+def update_links(change: Change, rewrites: list[Rewrite]) -> set[int]:
+    """Set properties, and return the ids of the links that were edited meanwhile, and so left alone."""
+    return rewrite(change, _LOCK, _UPDATE, rewrites)
 
 
 def _stored_origins(origins: list[int] | None) -> list[int] | int | None:

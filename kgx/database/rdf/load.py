@@ -4,26 +4,29 @@ import copy
 import re
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.options import Flag, NonNegative, with_options
 from kgx.core.progress import say, warn
 from kgx.core.results import Summary
-from kgx.database.connection import Connection
+from kgx.database.connection import Connection, DatabaseError
 from kgx.database.lease import Lease, lease
 from kgx.database.name_map import change_name_map
-from kgx.database.rdf.bulk import load_in_bulk
+from kgx.database.rdf.bulk import import_in_bulk
 from kgx.database.rdf.change import LEASE, Change
 from kgx.database.rdf.curated import removed_links
 from kgx.database.rdf.origins import delete_origins, save_origins
 from kgx.database.rdf.plan import Plan, check_not_foreign
 from kgx.database.rdf.reconcile import reconcile
-from kgx.database.rdf.scratch import scratch_folder
+from kgx.database.rdf.scratch import explaining_scratch, scratch_folder
 from kgx.database.rdf.spool import Spool
 from kgx.database.rdf.upkeep import set_blank_nodes_aside, sweep
+from kgx.sources.loaders import pending_downloads
 from kgx.sources.mapping.keys import blank_prefix
 from kgx.sources.open import open_sources
 from kgx.sources.reading import Reading
@@ -68,26 +71,26 @@ def load(
     if language is not None and not re.fullmatch(r"[a-zA-Z]{1,8}(-[a-zA-Z0-9]{1,8})*", language):
         raise UsageError(f"{language!r} is not a language tag, such as en or pt-BR.")
     opened = open_sources(sources, reading, **loader_options)
+    if dry_run and (pending := pending_downloads(opened)):
+        return Summary({"method": "dry run", "would_download": pending})
     if db.exists:
         check_not_foreign(db)
 
     with scratch_folder() as folder:
         spool = Spool(folder, removed_links(db) if db.exists else None)
-        try:
-            _fill(spool, opened, name)
-        except OSError as error:
-            raise KgxError(
-                f"Cannot spool the sources to {folder}: {error}. Set TMPDIR to a roomier place."
-            ) from error
-        language = language and language.lower()
+        _fill(spool, opened, name)
+        planned = partial(Plan, db, spool, language and language.lower(), reserved)
         if dry_run:
-            plan = Plan(db, spool, language, reserved)
-            figures, way = _count(db, plan, spool, max_removed), "dry run"
+            figures, way = _count(db, planned(), spool, max_removed), "dry run"
+        elif bulk != "never" and (imported := import_in_bulk(db, spool, planned, insist=bulk == "always")):
+            with _partly_stored(db), lease(db, LEASE) as held:
+                change = imported.write_rest(held)
+                _finish(change, imported.plan)
+            figures, way = change.figures, "bulk"
         else:
             db.create()
             with lease(db, LEASE) as held:
-                plan = Plan(db, spool, language, reserved)
-                figures, way = _write(held, plan, spool, max_removed, bulk)
+                figures, way = _write(held, planned(), spool, max_removed)
 
     tally = spool.tally
     stored, filtered = figures["added"].total(), tally.filtered + figures["overruled"].total()
@@ -141,7 +144,7 @@ def _count(db: Connection, plan: Plan, spool: Spool, max_removed: float) -> Figu
     return change.figures
 
 
-def _write(held: Lease, plan: Plan, spool: Spool, max_removed: float, bulk: str) -> tuple[Figures, str]:
+def _write(held: Lease, plan: Plan, spool: Spool, max_removed: float) -> tuple[Figures, str]:
     db = held.db
     change = Change(db, held, plan.name_map, plan.replaced, plan.is_first)
     if not plan.origins:
@@ -150,25 +153,37 @@ def _write(held: Lease, plan: Plan, spool: Spool, max_removed: float, bulk: str)
     counted = _count(db, plan, spool, max_removed) if plan.changed else None
     plan.name_map.many |= spool.survey()
 
-    way = "bolt"
-    if bulk != "never" and load_in_bulk(change, plan, spool, insist=bulk == "always"):
-        way = "bulk"
-    else:
-        change_name_map(db, plan.extend, held.check)
-        for origins in plan.changed.values():
-            save_origins(change, [replace(each, finished=False) for each in origins])
-            for prefix in dict.fromkeys(prefix for each in origins for prefix in each.blank_prefixes):
-                set_blank_nodes_aside(change, prefix)
-        save_origins(change, plan.origins)
-        try:
-            reconcile(change, spool, "Loading")
-        except KgxError as error:
-            error.args = (f"{error}\nPart of the load is stored. Run the same command again to finish it.",)
-            raise
+    change_name_map(db, plan.extend, held.check)
+    for origins in plan.changed.values():
+        save_origins(change, [replace(each, finished=False) for each in origins])
+        for prefix in dict.fromkeys(prefix for each in origins for prefix in each.blank_prefixes):
+            set_blank_nodes_aside(change, prefix)
+    save_origins(change, plan.origins)
+    with _partly_stored(db):
+        reconcile(change, spool, "Loading")
+        _finish(change, plan)
+    return counted or change.figures, "bolt"
+
+
+def _finish(change: Change, plan: Plan) -> None:
     if plan.replaced:
         sweep(change, plan.live)
     for origin in plan.origins:
         origin.triples, origin.finished = change.figures["stated"][origin.id], True
     save_origins(change, [each for each in plan.origins if each.id not in plan.emptied])
     delete_origins(change, plan.emptied)
-    return counted or change.figures, way
+
+
+@contextmanager
+def _partly_stored(db: Connection) -> Iterator[None]:
+    try:
+        with explaining_scratch():
+            yield
+    except KgxError as error:
+        lines = [str(error), "Part of the load is stored. Run the same command again to finish it."]
+        # Neo4j reports a full disk only as a failure of its own, after which it may need a restart.
+        if isinstance(error, DatabaseError) and error.code.startswith("Neo.DatabaseError"):
+            remedy = f"{db.server.free_space} Then run `kgx db stop`." if db.server else "Then restart it."
+            lines.insert(1, f"If the server's disk is full, make room. {remedy}")
+        error.args = ("\n".join(lines),)
+        raise

@@ -9,6 +9,7 @@ import polars as pl
 from kgx.database.rdf.appearance import Appearance
 from kgx.database.rdf.change import Change
 from kgx.database.rdf.natives import same
+from kgx.database.rdf.rewrite import label_key
 from kgx.database.rdf.stored import Stored
 from kgx.database.rdf.terms import COLUMNS, TERMS, encode
 from kgx.sources.mapping.names import ALL
@@ -18,12 +19,13 @@ from kgx.sources.mapping.visible import many_valued
 
 @dataclass
 class Update:
-    """What to write to one owner. A property that is None goes."""
+    """What to write to one owner, and what it must still hold then. A property that is None goes."""
 
     owner: int
     properties: dict[str, Any]
     added_labels: list[str]
     removed_labels: list[str]
+    expected: dict[str, Any]
 
 
 class Merge:
@@ -69,12 +71,16 @@ class Merge:
             appearance.classes, on=["owner", "name"], how="anti"
         )
         gained, lost = _names_by_owner(self.added.filter(IS_CLASS)), _names_by_owner(lost_classes)
+        had = _names_by_owner(before.filter(IS_CLASS))
         for owner, text in zip(changed.to_list(), texts.gather(changed).to_list(), strict=True):
             actual = stored.properties[owner]
             differing = {
                 key: value for key, value in properties[owner].items() if not same(value, actual.get(key))
             }
-            yield Update(owner, differing | {TERMS: text}, gained.get(owner, []), lost.get(owner, []))
+            added, removed = gained.get(owner, []), lost.get(owner, [])
+            expected = {key: actual.get(key) for key in differing}
+            expected |= {label_key(each): each in had.get(owner, ()) or None for each in added + removed}
+            yield Update(owner, differing | {TERMS: text}, added, removed, expected)
 
 
 def _names_by_owner(terms: pl.DataFrame) -> dict[int, list[str]]:

@@ -1,5 +1,6 @@
 """Shows the name map, and takes that of another database, so that the same queries fit both."""
 
+import re
 from pathlib import Path
 
 import polars as pl
@@ -13,6 +14,8 @@ from kgx.database.name_map import StoredNameMap, change_name_map, read_name_map
 from kgx.database.rdf.change import LEASE, Change
 from kgx.database.rdf.upkeep import fill_lists
 from kgx.sources.tables import read_table
+
+_FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0", ""), False)
 
 
 @with_options
@@ -44,17 +47,16 @@ def names(db: Connection, *, adopt: Path | None = None, dry_run: bool = False) -
 
 def _read(file: Path) -> list[tuple[str, str, bool]]:
     table = read_table(file, typed=False, header=True)
-    table = table.rename(str.lower)
+    table = table.rename(lambda name: re.sub(r"\W+", "_", name.strip().lower()))
     if not {"name", "iri"} <= set(table.columns) or table["name"].null_count() or table["iri"].null_count():
         raise KgxError(
             f"{file} needs a name and an iri in every row. Make it with `kgx names --out {file.name}`."
         )
-    many = (
-        pl.col("many_valued").cast(pl.String).str.to_lowercase().is_in(["true", "1"])
-        if "many_valued" in table
-        else False
-    )
-    return table.select("name", "iri", many=many).fill_null(False).rows()
+    flags = table.get_column("many_valued", default=pl.Series([""] * len(table), dtype=pl.String))
+    flags = flags.cast(pl.String).fill_null("").str.strip_chars().str.to_lowercase()
+    if unclear := set(flags) - _FLAGS.keys():
+        raise KgxError(f"{file} has {min(unclear)!r} as many_valued. Write true or false.")
+    return list(zip(table["name"], table["iri"], map(_FLAGS.__getitem__, flags), strict=True))
 
 
 def _adopt(name_map: StoredNameMap, rows: list[tuple[str, str, bool]]) -> None:

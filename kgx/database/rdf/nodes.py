@@ -9,9 +9,10 @@ import polars as pl
 from kgx.core.parallel import spans
 from kgx.core.progress import Task
 from kgx.database.rdf.appearance import Appearance
-from kgx.database.rdf.buckets import NodeIds
-from kgx.database.rdf.change import READ_ROWS, WRITERS, Change
+from kgx.database.rdf.change import READ_ROWS, WRITERS, Change, fetch_columns
 from kgx.database.rdf.merge import Merge
+from kgx.database.rdf.node_ids import NodeIds
+from kgx.database.rdf.rewrite import Rewrite, rewrite
 from kgx.database.rdf.spool import Spool
 from kgx.database.rdf.stored import Stored, properties_of
 from kgx.sources.mapping.columns import sorted_by_owner
@@ -27,15 +28,22 @@ SET n += $properties[i]
 RETURN collect(id(n))
 """
 _FIND = """
-UNWIND range(0, size($uris) - 1) AS i
-MATCH (n:Resource {uri: $uris[i]})
-RETURN collect(i), collect(id(n))
+UNWIND range(0, size($rows) - 1) AS i
+OPTIONAL MATCH (n:Resource {uri: $rows[i]})
+WITH coalesce(id(n), -1) AS found ORDER BY i
+RETURN collect(found)
 """
 _READ = f"""
-UNWIND range(0, size($ids) - 1) AS i
-OPTIONAL MATCH (n) WHERE id(n) = $ids[i]
+UNWIND range(0, size($rows) - 1) AS i
+OPTIONAL MATCH (n) WHERE id(n) = $rows[i]
 WITH n ORDER BY i
 RETURN collect(coalesce({properties_of("n")}, [])), collect(coalesce(labels(n), []))
+"""
+_LOCK = f"""
+UNWIND $ids AS i
+MATCH (n) WHERE id(n) = i
+SET n.kgx_terms = n.kgx_terms
+RETURN collect([i, {properties_of("n")}, labels(n)])
 """
 _UPDATE = """
 UNWIND $rows AS row
@@ -62,8 +70,7 @@ def write_nodes(change: Change, spool: Spool, progress: Task) -> NodeIds:
 def _with_stored_ids(change: Change, nodes: pl.DataFrame) -> pl.DataFrame:
     ids = np.full(len(nodes), -1)
     for start, stop in [] if change.is_first else spans(len(nodes), _LOOKUP_ROWS):
-        rows, found = change.db.fetch(_FIND, uris=nodes["uri"][start:stop].to_list())[0]
-        ids[start + np.array(rows, np.int64)] = found
+        ids[start:stop] = fetch_columns(change.db, _FIND, nodes["uri"][start:stop].to_list())[0]
     return nodes.with_columns(id=ids, existed=ids >= 0)
 
 
@@ -78,28 +85,35 @@ def merge_nodes(
 ) -> None:
     """Give stored nodes, which have an `id`, their terms from among those given."""
     terms = owned(terms, nodes).sort("owner")
-    hidden = ["uri", *change.name_map.results]
     for start, stop in spans(len(nodes), READ_ROWS):
-        batch = nodes[start:stop]
         first, last = terms["owner"].search_sorted(pl.Series([start, stop]))
-        incoming = terms[first:last].with_columns(pl.col("owner") - start)
-        ids, uris = batch["id"].to_list(), batch["uri"].to_list()
-        properties, labels = change.db.fetch(_READ, ids=ids, hidden=hidden)[0]
-        stored = Stored(properties, labels, change.name_map)
-        merge = Merge(stored, incoming, change.replaced, change)
-        for figure, rows in (
-            ("added", merge.added),
-            ("removed", merge.removed),
-            ("overruled", merge.overruled),
-        ):
-            change.count(figure, rows.with_columns(blank=batch["blank"].gather(rows["owner"])))
-        if change.lease:
-            updates = [
-                [ids[each.owner], uris[each.owner], each.properties, each.added_labels, each.removed_labels]
-                for each in merge.updates()
-            ]
-            change.write_each(_UPDATE, updates)
-        advance(len(incoming))
+        _merge(change, nodes[start:stop], terms[first:last].with_columns(pl.col("owner") - start))
+        advance(last - first)
+
+
+def _merge(change: Change, nodes: pl.DataFrame, incoming: pl.DataFrame) -> None:
+    """Merge one batch, whose terms have their node's row as `owner`."""
+    ids, uris = nodes["id"].to_list(), nodes["uri"].to_list()
+    properties, labels = fetch_columns(change.db, _READ, ids, hidden=["uri", *change.name_map.results])
+    merge = Merge(Stored(properties, labels, change.name_map), incoming, change.replaced, change)
+    edited: set[int] = set()
+    if change.lease:
+        rewrites = [
+            Rewrite(
+                [ids[each.owner], uris[each.owner], each.properties, each.added_labels, each.removed_labels],
+                each.expected,
+            )
+            for each in merge.updates()
+        ]
+        edited = rewrite(change, _LOCK, _UPDATE, rewrites)
+    again = nodes.with_columns(owner=pl.int_range(len(nodes), dtype=pl.UInt32)).filter(
+        pl.col("id").is_in(edited)
+    )
+    for figure, rows in (("added", merge.added), ("removed", merge.removed), ("overruled", merge.overruled)):
+        done = rows.join(again, on="owner", how="anti")
+        change.count(figure, done.with_columns(blank=nodes["blank"].gather(done["owner"])))
+    if edited:
+        _merge(change, again, owned(incoming.drop("blank"), again))
 
 
 def _create(
@@ -118,7 +132,7 @@ def _create(
     def parameters(start: int, stop: int) -> dict[str, Any]:
         batch = nodes[start:stop]
         properties = appearance.properties(start, stop)
-        for row, more in structural_properties(spool, batch):
+        for row, more in _structural_properties(spool, batch):
             properties[row] |= more
         label_sets = labels[start:stop].unique().sort()
         return {
@@ -137,7 +151,7 @@ def _create(
     return nodes.with_columns(id=pl.Series(ids, dtype=pl.Int64))
 
 
-def structural_properties(spool: Spool, nodes: pl.DataFrame) -> list[tuple[int, dict[str, Any]]]:
+def _structural_properties(spool: Spool, nodes: pl.DataFrame) -> list[tuple[int, dict[str, Any]]]:
     """The rows that have an IRI too long for `uri` or that stand for a triple, and what they show of that."""
     numbered = nodes.with_row_index("row")
     long = numbered.filter(pl.col("uri") != pl.col("key")).select("row", "key")

@@ -45,7 +45,6 @@ class Plan:
 
     def __init__(self, db: Connection, spool: Spool, language: str | None, reserved: Sequence[str]) -> None:
         self.name_map = read_name_map(db) if db.exists else StoredNameMap()
-        self.earlier_last_origin = self.name_map.last_origin
         self.is_first = not (db.exists and holds_resources(db))
         self._choose_language(language)
         names = replace(self.name_map, results=self.name_map.results.union(reserved)).assign(

@@ -8,7 +8,21 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from kgx.core.errors import KgxError
+
 _PREFIX = "kgx-spool-"
+
+
+@contextmanager
+def explaining_scratch() -> Iterator[None]:
+    """Turn a failure to write a working file into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise KgxError(
+            f"Cannot write working files in {tempfile.gettempdir()}: {error.strerror or error}. "
+            "Free some space there, or set TMPDIR to a roomier folder."
+        ) from error
 
 
 @contextmanager
@@ -21,6 +35,7 @@ def scratch_folder() -> Iterator[Path]:
                 marker.unlink()
             shutil.rmtree(marker.parent)
     with (
+        explaining_scratch(),
         tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as folder,
         FileLock(Path(folder, "lock")),
     ):

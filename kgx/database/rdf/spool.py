@@ -9,7 +9,8 @@ from pathlib import Path
 import polars as pl
 
 from kgx.core.errors import KgxError
-from kgx.database.rdf.buckets import Buckets, parts
+from kgx.core.parallel import map_threads
+from kgx.sources.buckets import Buckets, parts
 from kgx.sources.mapping.columns import distinct, sorted_by_owner
 from kgx.sources.mapping.keys import TRIPLE_START, structural_label, uris
 from kgx.sources.mapping.statements import (
@@ -36,7 +37,8 @@ REMOVED_SCHEMA = pl.Schema(
 
 # Many small steps cost more than a few large ones.
 _BATCH_ROWS = 200_000
-_KEYS = pl.Schema({"owner": pl.UInt64, "key": pl.String})
+_BUCKETS = 256
+_KEYS = {"owner": pl.UInt64, "key": pl.String}
 _LINK = {"owner": pl.UInt64, "link": pl.UInt32, "link_position": pl.Int64, "target": pl.UInt64}
 _TERM = {"term": pl.UInt32, "position": pl.Int64, "origin": pl.UInt32, **dict.fromkeys(LITERAL, pl.String)}
 
@@ -81,12 +83,14 @@ class Spool:
         self._name_of: Mapping[str, str] = {}
         self._origins = pl.Series(dtype=pl.Int64)
 
-        self._nodes = Buckets(folder / "nodes", _KEYS, unique=True)
-        self._listed = Buckets(folder / "listed", _KEYS, unique=True)
-        self._terms = Buckets(folder / "terms", pl.Schema({"owner": pl.UInt64, **_TERM}))
-        self._links = Buckets(folder / "links", pl.Schema({**_LINK, "origin": pl.UInt32}))
-        self._link_terms = Buckets(folder / "link-terms", pl.Schema({**_LINK, **_TERM}))
-        self._reifiers = Buckets(folder / "reifiers", pl.Schema({**_LINK, "subject": pl.UInt64}))
+        self._nodes, self._listed = self._table(_KEYS, unique=True), self._table(_KEYS, unique=True)
+        self._terms = self._table({"owner": pl.UInt64, **_TERM})
+        self._links = self._table({**_LINK, "origin": pl.UInt32})
+        self._link_terms = self._table({**_LINK, **_TERM})
+        self._reifiers = self._table({**_LINK, "subject": pl.UInt64})
+
+    def _table(self, schema: Mapping[str, type[pl.DataType]], unique: bool = False) -> Buckets:
+        return Buckets(schema, "owner", _BUCKETS, unique=unique, folder=self.folder)
 
     def _hash(self, column: str) -> pl.Expr:
         return pl.col(column).hash(self._seed)
@@ -97,21 +101,26 @@ class Spool:
         spooled.blank_prefixes.append(blank_prefix)
         # A source may weigh its rejected lines against the tally, so each has its own.
         tally = Tally()
-        for batch in _merged(source.batches(tally)):
-            mapped = statements(batch, blank_prefix)
-            spooled.digest = (spooled.digest + int(mapped.hash_rows(0).to_numpy().sum())) % 2**64
-            if self._removed is not None and len(self._removed):
-                kept = mapped.join(
-                    self._removed.with_columns(datatype=pl.lit(None, pl.String)),
-                    on=[*REMOVED_SCHEMA, "datatype"],
-                    how="anti",
-                    nulls_equal=True,
-                )
-                tally.filtered += len(mapped) - len(kept)
-                mapped = kept
-            self._add_statements(mapped, spooled)
+        # One batch is stored while the next is parsed.
+        batches = _merged(source.batches(tally))
+        left_out = sum(map_threads(lambda batch: self._add_batch(batch, spooled), batches, threads=1))
+        tally.filtered += left_out
         for figure, count in vars(tally).items():
             setattr(self.tally, figure, getattr(self.tally, figure) + count)
+
+    def _add_batch(self, batch: pl.DataFrame, spooled: Spooled) -> int:
+        """Store a batch of the source's latest file, and return how many of its links a curator has removed."""
+        mapped = kept = statements(batch, spooled.blank_prefixes[-1])
+        spooled.digest = (spooled.digest + int(mapped.hash_rows(0).to_numpy().sum())) % 2**64
+        if self._removed is not None and len(self._removed):
+            kept = mapped.join(
+                self._removed.with_columns(datatype=pl.lit(None, pl.String)),
+                on=[*REMOVED_SCHEMA, "datatype"],
+                how="anti",
+                nulls_equal=True,
+            )
+        self._add_statements(kept, spooled)
+        return len(mapped) - len(kept)
 
     def _add_statements(self, mapped: pl.DataFrame, spooled: Spooled) -> None:
         self.size += len(mapped)
@@ -178,8 +187,6 @@ class Spool:
         self._names = pl.Series([names.get(term) for term in self._terms_seen.to_series()], dtype=pl.String)
         numbers = [NO_ORIGIN, *(origins.get(each) for each in range(1, self._origin_count))]
         self._origins = pl.Series(numbers, dtype=pl.Int64)
-        for table in (self._nodes, self._terms, self._links, self._link_terms, self._reifiers):
-            table.compact()
 
     def _named(self, rows: pl.DataFrame) -> pl.DataFrame:
         columns = {"origin": self._origins.gather(rows["origin"])}

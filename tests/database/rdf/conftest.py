@@ -1,6 +1,7 @@
 import pytest
 
 from conftest import empty
+from kgx.database.rdf import links, nodes
 from kgx.workflows.database import Database
 
 
@@ -15,3 +16,9 @@ def db(neo4j_address):
             empty(database)
         database.execute("MATCH (n) DETACH DELETE n")
         yield database
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(links, "_BATCH_LINKS", 10)
+    monkeypatch.setattr(nodes, "_BATCH_NODES", 10)

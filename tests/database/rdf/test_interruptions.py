@@ -1,8 +1,9 @@
-"""Crashes, rival loads and a server that runs out of memory."""
+"""Crashes, a full disk, and loads and edits that run side by side."""
 
 import itertools
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,15 +11,15 @@ import pytest
 from kgx.core.errors import KgxError
 from kgx.database.connection import OutOfMemoryError
 from kgx.database.lease import Lease
-from kgx.database.rdf import buckets, links, nodes
+from kgx.database.rdf import links, nodes
 from kgx.database.rdf.change import Change
 from kgx.database.rdf.delete import delete
 from kgx.database.rdf.load import load
-from tests.database.rdf.graphs import count, exported, snapshot, stated, write
+from kgx.database.rdf.origins import read_origins
+from kgx.database.rdf.rewrite import rewrite
+from kgx.sources import buckets
+from tests.database.rdf.graphs import ANNOTATED, EX, count, exported, file_size_limit, snapshot, stated, write
 
-TEXT = "".join(
-    f':n{i} a :C ; :v {i}, "x" ; :p :n{i // 2}, [ :w {i} ] ; :q :m {{| :r {i} |}} . ' for i in range(12)
-)
 # Loads in small batches, and stops for good inside its tenth transaction.
 STALLING_LOAD = """
 import itertools, sys, time, kgx
@@ -37,12 +38,6 @@ kgx.connect().load(sys.argv[1])
 """
 
 
-@pytest.fixture
-def small_batches(monkeypatch):
-    monkeypatch.setattr(links, "_BATCH_LINKS", 10)
-    monkeypatch.setattr(nodes, "_BATCH_NODES", 10)
-
-
 def undisturbed(db, *files):
     load(db, *files)
     expected = snapshot(db)
@@ -53,7 +48,7 @@ def undisturbed(db, *files):
 def test_a_killed_load_is_finished_by_the_same_command(db, tmp_path, monkeypatch):
     for part in ("uri", "username", "password"):
         monkeypatch.setenv(f"NEO4J_{part.upper()}", getattr(db.address, part))
-    file = write(tmp_path, "a.ttl", TEXT)
+    file = write(tmp_path, "a.ttl", ANNOTATED)
     expected = undisturbed(db, file)
     with subprocess.Popen([sys.executable, "-c", STALLING_LOAD, file], stdout=subprocess.PIPE) as process:
         try:
@@ -66,26 +61,66 @@ def test_a_killed_load_is_finished_by_the_same_command(db, tmp_path, monkeypatch
     assert snapshot(db) == expected
 
 
-def test_a_load_is_finished_after_the_server_was_killed(own_db, tmp_path, small_batches, monkeypatch):
-    file = write(tmp_path, "a.ttl", TEXT)
-    calls, write_once = itertools.count(1), Lease.write
+@pytest.mark.parametrize("part_bytes", [2_000, 2**20], ids=["spooling", "writing"])
+def test_a_full_scratch_disk_stops_a_load_that_is_finished_later(db, tmp_path, monkeypatch, part_bytes):
+    file = write(tmp_path, "a.ttl", ANNOTATED)
+    monkeypatch.setenv("KGX_QUIET", "1")
+    with monkeypatch.context() as patch:
+        patch.setattr(buckets, "PART_BYTES", part_bytes)
+        with file_size_limit(100), pytest.raises(KgxError, match="set TMPDIR") as failure:
+            load(db, file)
 
-    def killing(held, work):
-        if next(calls) == 9:
-            own_db.server.process.kill()
-        return write_once(held, work)
+    has_begun = part_bytes > 2_000
+    assert ("Part of the load is stored" in str(failure.value)) == has_begun
+    assert [each.finished for each in read_origins(db)] == [False] * has_begun
+    load(db, file)
+    assert exported(db, tmp_path) == stated(ANNOTATED)
 
-    monkeypatch.setattr(Lease, "write", killing)
-    # The driver would try again for half a minute.
-    monkeypatch.setattr("neo4j._conf.WorkspaceConfig.max_transaction_retry_time", 0.0)
-    with pytest.raises(KgxError, match="Run the same command again"):
-        load(own_db, file)
-    own_db.close()
-    load(own_db, file)
 
-    resumed = snapshot(own_db)
-    own_db.execute("MATCH (n) DETACH DELETE n")
-    assert resumed == undisturbed(own_db, file)
+def test_an_edit_made_while_a_reload_works_out_its_change_wins(db, tmp_path, monkeypatch):
+    table = tmp_path / "edges.csv"
+    table.write_text("source,target,weight\nx,y,1\ny,z,1\n")
+    file = write(tmp_path, "a.ttl", ":a :v 1 ; :w 1 ; :p :b {| :r 1 |} ; :q :c . :b :v 1 .")
+    load(db, file, table)
+    edits = {
+        "v": "MATCH (n {w: 1}) SET n.v = 7",
+        "weight": "MATCH ({uri: 'x'})-[r]->() SET r.weight = 7",
+        "r": "MATCH ()-[r:p]->() SET r.r = 7",
+        "deletion": "MATCH ()-[r:q]->() SET r.note = 'mine'",
+    }
+
+    def editing_first(change, lock, query, rewrites):
+        for each in rewrites:
+            names = (
+                {"deletion"} if each.is_whole else each.expected.keys() - ({"r"} if "(n)" in query else set())
+            )
+            for name in edits.keys() & names:
+                db.execute(edits.pop(name))
+        return rewrite(change, lock, query, rewrites)
+
+    for module in (nodes, links):
+        monkeypatch.setattr(module, "rewrite", editing_first)
+    table.write_text("source,target,weight\nx,y,2\ny,z,2\n")
+    write(tmp_path, "a.ttl", ":a :v 2 ; :w 2 ; :p :b {| :r 2 |} . :b :v 2 .")
+    load(db, file, table, max_removed=1)
+    assert not edits
+    assert exported(db, tmp_path) == stated(
+        ':a :v 7 ; :w 2 ; :p :b {| :r 7 |} ; :q :c {| :note "mine" |} . :b :v 2 . << :a :p :b >> . '
+        ":x :link :y {| :weight 7 |} . :y :link :z {| :weight 2 |} ."
+    )
+
+
+def test_a_node_that_is_edited_while_a_delete_waits_for_its_lock_stays(db, tmp_path):
+    load(db, write(tmp_path, "a.ttl", ":a :p :b ."))
+    db.execute("MATCH ()-[r]->() DELETE r")
+    with ThreadPoolExecutor(1) as pool:
+        with db.session() as session, session.begin_transaction() as editing:
+            editing.run("MATCH (n:Resource {uri: $uri}) SET n.note = 'mine'", uri=EX + "b").consume()
+            deleting = pool.submit(delete, db, tmp_path)
+            while not (deleting.done() or db.fetch("SHOW TRANSACTIONS WHERE status STARTS WITH 'Blocked'")):
+                time.sleep(0.02)
+        assert deleting.result().nodes_removed == 1
+    assert exported(db, tmp_path) == stated(':b :note "mine" .')
 
 
 def test_a_reload_or_delete_can_be_interrupted_at_any_write(db, tmp_path, monkeypatch):
@@ -124,7 +159,7 @@ def test_a_reload_or_delete_can_be_interrupted_at_any_write(db, tmp_path, monkey
 
 
 def test_two_loads_at_once_take_turns(db, tmp_path, small_batches):
-    files = [write(tmp_path, f"{name}.ttl", TEXT) for name in "ab"]
+    files = [write(tmp_path, f"{name}.ttl", ANNOTATED) for name in "ab"]
     with ThreadPoolExecutor(3) as pool:
         summaries = list(pool.map(lambda file: load(db, file), [*files, files[0]]))
 
@@ -134,7 +169,7 @@ def test_two_loads_at_once_take_turns(db, tmp_path, small_batches):
 
 
 def test_the_graph_is_the_same_from_a_spool_on_disk_and_in_halved_batches(db, tmp_path, monkeypatch):
-    file = write(tmp_path, "a.ttl", TEXT)
+    file = write(tmp_path, "a.ttl", ANNOTATED)
     expected = undisturbed(db, file)
     write_batch, refused = Change.write, []
 

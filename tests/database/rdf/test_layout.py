@@ -112,6 +112,9 @@ def test_names_never_change_and_never_meet_a_result(db, tmp_path):
 
 def test_a_name_map_can_be_given_to_another_database(db, tmp_path):
     given = tmp_path / "names.csv"
+    given.write_text(f"Name,IRI,Many Valued\ncalled,{EX}name,perhaps\n")
+    with pytest.raises(KgxError, match="'perhaps' as many_valued"):
+        names(db, adopt=given)
     pl.DataFrame({"name": ["called"], "iri": [EX + "name"], "many_valued": [True]}).write_csv(given)
     assert names(db, adopt=given).adopted == 1
     load(db, write(tmp_path, "a.ttl", ":a :name 1 ."))

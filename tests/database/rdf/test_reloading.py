@@ -8,6 +8,7 @@ from kgx.database.rdf import plan
 from kgx.database.rdf.curated import remove_link, restore_link
 from kgx.database.rdf.delete import delete
 from kgx.database.rdf.load import load
+from kgx.database.rdf.schema import schema
 from tests.database.rdf.graphs import AWKWARD, EX, count, exported, node, snapshot, stated, write
 
 TEN_LINKS = "".join(f":a :p :n{i} . " for i in range(10))
@@ -28,7 +29,8 @@ def test_loading_again_does_nothing_and_deleting_leaves_nothing(db, tmp_path):
     assert snapshot(db) == before
     assert delete(db, file, dry_run=True).removed == first.stored
     assert snapshot(db) == before
-    assert delete(db, tmp_path).removed == first.stored
+    seen, deleted = schema(db).nodes, delete(db, tmp_path)
+    assert (deleted.removed, deleted.nodes_removed) == (first.stored, seen)
     assert count(db, "(n WHERE NOT n:KgxStore)") == 0
 
 

@@ -4,12 +4,12 @@ import polars as pl
 import kgx
 
 
-def grouped_triples(groups=60, members=10, relations=8):
-    """Each relation leads from a node to three members of the group that is so many further on."""
-    random, count = np.random.default_rng(0), groups * members
-    heads, kinds = np.divmod(np.arange(count * relations).repeat(3), relations)
-    tails = (heads // members + kinds + 1) % groups * members + random.integers(members, size=len(heads))
-    table = pl.DataFrame({"head": heads, "relation": kinds, "tail": tails}).unique(maintain_order=True)
-    return kgx.Graph.from_triples(
-        table.cast(pl.String).with_columns(relation="r" + pl.col("relation").cast(pl.String))
-    )
+def grouped_triples(groups=100, members=4, relations=8):
+    """Each relation leads from a node to all members of the group that is so many further on.
+
+    Every hidden triple follows from the others, so a score holds no luck.
+    """
+    heads, kinds, places = np.indices((groups * members, relations, members)).reshape(3, -1)
+    tails = (heads // members + kinds + 1) % groups * members + places
+    table = pl.DataFrame({"head": heads, "relation": kinds, "tail": tails}).cast(pl.String)
+    return kgx.Graph.from_triples(table.with_columns(relation="r" + pl.col("relation")))

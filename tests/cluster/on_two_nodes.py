@@ -183,13 +183,14 @@ def test_a_cascade_survives_a_node_that_is_killed_in_mid_run(ray, nodes, graph, 
 def test_training_survives_a_killed_node_and_comes_close_to_the_local_score(ray, nodes, monkeypatch, capsys):
     from kgx.core.cluster.gang import Gang
 
-    graph, epochs, workers, run = grouped_triples(), 10, [], Gang.run
+    graph, epochs, workers, run = grouped_triples(), 4, [], Gang.run
 
     def watched(gang, job, function):
         if job == "training" and len(workers) == epochs - 1:
             threading.Timer(0.01, kill_second_node, [nodes]).start()
         answers = run(gang, job, function)
-        workers.extend([len(answers)] * (job == "training"))
+        if job == "training":
+            workers.append(sum(share.answers > 0 for share in answers))
         return answers
 
     def train():
@@ -202,7 +203,7 @@ def test_training_survives_a_killed_node_and_comes_close_to_the_local_score(ray,
     assert workers[-1] == 1
     assert "A worker of the cluster was lost" in capsys.readouterr().err
     assert spread["metrics"]["mrr"] == pytest.approx(alone["metrics"]["mrr"], abs=0.01)
-    assert spread["metrics"]["mrr"] > 4 * spread["baseline"]["mrr"]
+    assert spread["metrics"]["mrr"] > 0.9
 
 
 def test_evaluation_and_scoring_equal_the_local_ones_once_training_has_freed_the_cores(ray, monkeypatch):

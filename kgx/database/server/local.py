@@ -7,7 +7,8 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -76,10 +77,11 @@ class LocalServer:
     def prepare(self) -> Jvm:
         """Fetch what the server needs and make its folders, so that `lock` and `admin` work before it exists."""
         jvm = Jvm(self.release, self.home)
-        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for folder in ("conf", "import", "logs", "plugins"):
-            (self.home / folder).mkdir(exist_ok=True)
-        (self.home / "conf" / "neo4j.conf").touch()
+        with self._writing():
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for folder in ("conf", "import", "logs", "plugins"):
+                (self.home / folder).mkdir(exist_ok=True)
+            (self.home / "conf" / "neo4j.conf").touch()
         return jvm
 
     def start(self) -> None:
@@ -87,7 +89,7 @@ class LocalServer:
         if self.process and self._state().get("ready"):
             return
         jvm = self.prepare()
-        with self.lock, task("Starting Neo4j"):
+        with self._writing(), self.lock, task("Starting Neo4j"):
             if not self.process:
                 self._launch(jvm)
             self._await_ready()
@@ -96,7 +98,7 @@ class LocalServer:
     def stop(self) -> None:
         if not self.exists:
             return
-        with self.lock, task("Stopping Neo4j"):
+        with self._writing(), self.lock, task("Stopping Neo4j"):
             if process := self.process:
                 self._save_state({**self._state(), "ready": False})
                 process.terminate()
@@ -127,6 +129,15 @@ class LocalServer:
         if done.returncode:
             raise KgxError(f"neo4j-admin {' '.join(arguments[:2])} failed: {_without_stack(done.stdout)}")
         return done.stdout
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise KgxError(
+                f"Cannot run Neo4j in {self.home}: {error.strerror or error}. KGX_HOME chooses the folder."
+            ) from error
 
     def _environment(self) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("NEO4J_")}

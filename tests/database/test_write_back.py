@@ -5,7 +5,7 @@ import pytest
 
 import kgx
 from kgx.core.results import NodeValues, Pairs, RelationshipValues, Vectors
-from kgx.database.results import batches, rewrite
+from kgx.database.results import batches, properties, rewrite
 from kgx.database.results.records import read_runs
 
 
@@ -127,7 +127,8 @@ def test_a_value_taken_over_from_another_selection_is_never_left_without_an_owne
     assert stored(tenants, "rank") == {}
 
 
-def test_parallel_relationships_get_their_own_values(tenants):
+def test_parallel_relationships_get_their_own_values(tenants, monkeypatch):
+    monkeypatch.setattr(properties, "_SHORTEST_RANGE", 2)
     tenants.execute("MATCH (a {name: 'A0'})-->(b) CREATE (a)-[:NEXT {i: 9}]->(b), (a)-[:NEXT {i: 7}]->(b)")
     graph = tenants.graph(weight="i")
     tenants.write(RelationshipValues(graph, graph.weights), "copy", index_types="NEXT")

@@ -12,9 +12,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kgx.core.properties import Properties
-from kgx.database.connection import Connection, OutOfMemoryError
+from kgx.database.connection import Connection, OutOfMemoryError, Transaction
 from kgx.database.projection.nodes import is_users_property, joined
-from kgx.database.projection.scan import SPAN, Ids, as_ids, joined_ids, rows_of, scan
+from kgx.database.projection.scan import Ids, as_ids, joined_ids, rows_of, scan
 from kgx.database.quoting import quote
 from kgx.database.values import property_column
 
@@ -23,6 +23,7 @@ _PACKED = f"(i - $first) * {2**_TARGET_BITS} + id(m)"
 _PROPERTY_SPAN = 5_000
 # The server holds about 32 bytes for each.
 _MOST_IN_ONE_QUERY = 5_000_000
+_LIST_LENGTH = 20_000
 ENDS = ("source", "type", "target")
 
 _Unpacked = tuple[list[str], Ids, tuple[Ids, Ids]]
@@ -78,12 +79,16 @@ class RelationshipScan:
     def _in_one_pass(self, names: list[str], node_bits: int) -> Links:
         """A pass over the relationship store takes a third of the time of following each node's chain."""
         # Neo4j sends what it has collected in the order of the store twice as fast as groups by type.
-        rows = self.db.fetch(
-            f"{self._match} RETURN id(r) / {SPAN}, collect($codes[type(r)] + id(n) * $factor + id(m))",
-            codes={name: number << 2 * node_bits for number, name in enumerate(names)},
-            factor=2**node_bits,
+        text = (
+            f"{self._match} RETURN id(r) / {_LIST_LENGTH}, collect($codes[type(r)] + id(n) * $factor + id(m))"
         )
-        packed, mask = joined_ids(row[1] for row in rows), 2**node_bits - 1
+        codes = {name: number << 2 * node_bits for number, name in enumerate(names)}
+
+        def read(tx: Transaction) -> Ids:
+            # Each list becomes an array as it arrives, so Python's integers stay few and in the cache.
+            return joined_ids(row[1] for row in tx.run(text, codes=codes, factor=2**node_bits))
+
+        packed, mask = self.db.transact(read, write=False, seconds=None), 2**node_bits - 1
         types = (packed >> 2 * node_bits).astype(np.int32)
         return Links(packed >> node_bits & mask, packed & mask, types, names)
 

@@ -41,8 +41,10 @@ def require_unchanged(
         checks: What all rows had when they were read.
     """
     found, *present = answer
-    expected = [each.gather(rows).to_list() for each in checks]
-    if present == expected:
+    expected = [each.gather(rows) for each in checks]
+    if all(
+        before.equals(pl.Series(now, dtype=pl.String)) for now, before in zip(present, expected, strict=True)
+    ):
         return
     same = [
         place

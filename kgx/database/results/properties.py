@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,10 +18,11 @@ from kgx.database.results.records import Holder, Ids
 
 _PATTERNS: dict[Holder, str] = {"nodes": "(n)", "relationships": "()-[n]->()"}
 _NOT_OWN: dict[Holder, str] = {
-    "nodes": " AND none(label IN labels(n) WHERE label STARTS WITH 'Kgx')",
-    "relationships": "",
+    "nodes": "none(label IN labels(n) WHERE label STARTS WITH 'Kgx')",
+    "relationships": "true",
 }
 _NUMBERS_AT_ONCE = 250_000
+_SHORTEST_RANGE = 1000
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,14 @@ class Assignment:
         return self.places["id"].to_numpy()
 
 
-def _by_id(holder: Holder) -> str:
-    return f"UNWIND range(0, size($ids) - 1) AS i MATCH {_PATTERNS[holder]} WHERE id(n) = $ids[i]"
+def _by_id(holder: Holder, ids: Ids) -> tuple[str, dict[str, Any]]:
+    """Clauses that bind `n` to each of the sorted ids and `i` to its place, and their parameters."""
+    # A range needs no list, and one seek serves it all. In a tiny database the planner might scan instead.
+    if len(ids) >= _SHORTEST_RANGE and (np.diff(ids) == 1).all():
+        text = f"MATCH {_PATTERNS[holder]} WHERE id(n) IN range($first, $last) WITH n, id(n) - $first AS i"
+        return text, {"first": int(ids[0]), "last": int(ids[-1])}
+    text = f"UNWIND range(0, size($ids) - 1) AS i MATCH {_PATTERNS[holder]} WHERE id(n) = $ids[i] WITH n, i"
+    return text, {"ids": LongList(ids.tolist())}
 
 
 def assign(held: Lease, assignment: Assignment) -> Ids:
@@ -66,15 +74,13 @@ def assign(held: Lease, assignment: Assignment) -> Ids:
         else f"SET n.{quote(column.name)} = $values{number}[i]"
         for number, column in enumerate(values)
     ]
-    checked = f"{_by_id(assignment.holder)} WITH n, i, {identity.expression} AS check"
-    text = f"{checked} {' '.join(clauses)} RETURN collect(i), collect(check)"
+    rest = f"{identity.expression} AS check {' '.join(clauses)} RETURN collect(i), collect(check)"
 
     def write(tx: Transaction, rows: Rows) -> None:
+        match, places = _by_id(assignment.holder, ids[rows])
         columns = {f"values{number}": _as_list(column) for number, column in enumerate(values[rows])}
-        parameters = (
-            identity.parameters | columns | {"ids": LongList(ids[rows].tolist()), "names": values.columns}
-        )
-        require_unchanged(identity, rows, tx.run(text, parameters).single(strict=True), checks)
+        answer = tx.run(f"{match}, {rest}", identity.parameters | columns | places, names=values.columns)
+        require_unchanged(identity, rows, answer.single(strict=True), checks)
 
     width = sum(kind.size if isinstance(kind, pl.Array) else 1 for kind in values.dtypes)
     size = min(ROWS_AT_ONCE, max(1, _NUMBERS_AT_ONCE // width))
@@ -86,15 +92,14 @@ def _as_list(column: pl.Series) -> LongList:
 
 
 def remove(held: Lease, holder: Holder, ids: Ids, names: Sequence[str]) -> None:
-    if names:
+    def write(tx: Transaction, rows: Rows) -> None:
+        match, places = _by_id(holder, ids[rows])
+        properties = ", ".join(f"n.{quote(name)}" for name in names)
         # One of kgx's records may have taken the id of a deleted node.
-        text = f"{_by_id(holder)}{_NOT_OWN[holder]} REMOVE {', '.join(f'n.{quote(name)}' for name in names)}"
-        in_batches(
-            held,
-            f"Removing {names[0]}",
-            len(ids),
-            lambda tx, rows: tx.run(text, ids=LongList(ids[rows].tolist())).consume(),
-        )
+        tx.run(f"{match} WHERE {_NOT_OWN[holder]} REMOVE {properties}", places).consume()
+
+    if names:
+        in_batches(held, f"Removing {names[0]}", len(ids), write)
 
 
 def holders_of(db: Connection, holder: Holder, names: Sequence[str]) -> Ids:
@@ -104,4 +109,4 @@ def holders_of(db: Connection, holder: Holder, names: Sequence[str]) -> Ids:
     if not names:
         return np.zeros(0, np.int64)
     filled = " OR ".join(f"n.{quote(name)} IS NOT NULL" for name in names)
-    return matching_ids(db, f"MATCH {_PATTERNS[holder]} WHERE ({filled}){_NOT_OWN[holder]}")
+    return matching_ids(db, f"MATCH {_PATTERNS[holder]} WHERE ({filled}) AND {_NOT_OWN[holder]}")

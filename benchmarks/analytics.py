@@ -10,7 +10,7 @@ import polars as pl
 
 import kgx
 from benchmarks.graphs import read_pairs
-from benchmarks.harness import DATA, Comparison, Figure, benchmark, timed
+from benchmarks.harness import DATA, Comparison, benchmark, timed
 from kgx.algorithms.views import sampled_rows, seeded_igraph
 from kgx.core.options import options_of
 from kgx.core.parallel import thread_count
@@ -120,6 +120,7 @@ def igraph_algorithms():
         ("cliques", graph, {}, lambda: network.maximal_cliques(min=3), count),
         ("leiden", graph, {}, lambda: network.community_leiden("modularity"), modularity),
         ("label-propagation", graph, {}, network.community_label_propagation, modularity),
+        ("label-propagation", graph, {"resolution": 0}, network.community_label_propagation, modularity),
         (
             "girvan-newman",
             tiny,
@@ -143,7 +144,8 @@ def _race(name, graph, options, peer, quality):
     if repeat > 1 and name != "weak-components":
         theirs, found = timed(seeded_peer, repeat=repeat)
     ours, result = timed(lambda: kgx.ALGORITHMS[name](graph, **options), repeat=repeat, warm=True)
-    return Comparison(name, "igraph", ours, theirs, WITHIN_A_TENTH, quality(result, found))
+    job = f"{name} --resolution 0" if "resolution" in options else name
+    return Comparison(job, "igraph", ours, theirs, WITHIN_A_TENTH, quality(result, found))
 
 
 @benchmark
@@ -160,8 +162,13 @@ def communities():
         function = kgx.ALGORITHMS[name]
         found = function(email, **({"k": 42} if "k" in options_of(function) else {}))
         scores = kgx.community_quality(email, communities=found, known=known).summary
-        names = ("communities", "modularity", "normalised_cut", "nmi", "f1")
-        yield Figure(f"{name} on email-eu-core", ", ".join(f"{each} {scores[each]:.3g}" for each in names))
+        yield {
+            "Algorithm": f"`{name}`",
+            "Communities": str(scores["communities"]),
+            "Modularity": f"{scores['modularity']:.3f}",
+            "NMI": f"{scores['nmi']:.2f}",
+            "F1": f"{scores['f1']:.2f}",
+        }
 
 
 @benchmark
@@ -174,5 +181,8 @@ def cut_off_walks():
         best = fine.group_by("head").head(10)
         found = fine.join(function(graph, seeds=seeds, tolerance=1e-5).table, on=["head", "tail"], how="semi")
         shared = len(best.join(found, on=["head", "tail"])) / len(best)
-        value = f"{shared:.0%} of the pairs, {found['score'].sum() / best['score'].sum():.1%} of their score"
-        yield Figure(f"Top 10 by {function.__name__}, slashdot", value)
+        yield {
+            "Top 10 by": f"`{function.__name__.replace('_', '-')}`",
+            "The same pairs": f"{shared:.0%}",
+            "Share of the best score": f"{found['score'].sum() / best['score'].sum():.1%}",
+        }

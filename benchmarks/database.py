@@ -1,12 +1,16 @@
-"""Projection, write-back and whole jobs, beside GDS inside the server and the plain ways over Bolt."""
+"""Projection, write-back and whole jobs, beside GDS inside the server and the plain ways over Bolt.
 
-import time
-from collections.abc import Iterator
+What a write costs depends on what else the node holds, so each side writes while the other's property is absent.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 import kgx
+from benchmarks.graphs import read_pairs
 from benchmarks.harness import DATA, Comparison, Figure, benchmark, timed
 from benchmarks.servers import fresh_database
 from kgx.core.graph import Graph
@@ -15,8 +19,9 @@ from kgx.core.results import NodeValues, Vectors
 from kgx.workflows.database import Database
 
 CORES = min(thread_count(), 4)
-SETTINGS = "writeProperty: 'theirs', concurrency: $cores"
-UNDIRECTED = "{ALL: {type: '*', orientation: 'UNDIRECTED'}}"
+CASES = ("Write a new number per node, keys checked", "Overwrite a number per node, keys checked")
+HIDDEN_LINKS = 5000
+EACH_PAIR = "UNWIND $pairs AS pair MATCH (a) WHERE id(a) = pair[0] MATCH (b) WHERE id(b) = pair[1]"
 
 
 def load_copies(db: Database, copies: int) -> None:
@@ -26,12 +31,27 @@ def load_copies(db: Database, copies: int) -> None:
     db.load(pl.concat(triples.with_columns(ends + f"_{copy}" * bool(copy)) for copy in range(copies)))
 
 
-def with_gds_graph(db: Database, relationships: str, call: str) -> dict:
-    db.execute(f"CALL gds.graph.project('g', 'Resource', {relationships}, {{readConcurrency: {CORES}}})")
+def _by_gds(db: Database, algorithm: str, label: str = "Resource", **settings: object) -> dict:
+    """Project without direction, compute, and write to `theirs`."""
     with db.session() as session:
-        row = session.run(call, cores=CORES).single().data()
-    db.execute("CALL gds.graph.drop('g')")
+        session.run(
+            "CALL gds.graph.project('g', $label, {ALL: {type: $type, orientation: 'UNDIRECTED'}}, "
+            "{readConcurrency: $cores})",
+            label=label,
+            type="*" if label == "Resource" else "KNOWS",
+            cores=CORES,
+        ).consume()
+        settings |= {"writeProperty": "theirs", "concurrency": CORES}
+        row = session.run(f"CALL gds.{algorithm}.write('g', $settings)", settings=settings).single().data()
+        session.run("CALL gds.graph.drop('g')").consume()
     return row
+
+
+def _remove_theirs(db: Database) -> None:
+    with db.session() as session:
+        session.run(
+            "MATCH (n) WHERE n.theirs IS NOT NULL CALL (n) { REMOVE n.theirs } IN TRANSACTIONS OF 20000 ROWS"
+        ).consume()
 
 
 def _projection(db: Database) -> Iterator[Comparison]:
@@ -43,96 +63,136 @@ def _projection(db: Database) -> Iterator[Comparison]:
         db.fetch("MATCH (a:Resource)-[r]->(b) RETURN id(a), type(r), id(b)")
         db.fetch("MATCH (n:Resource) RETURN id(n), n.uri")
 
-    seconds, graph = timed(db.graph, repeat=3, warm=True)
+    # Java takes several rounds to compile either side's code.
+    seconds, graph = timed(db.graph, repeat=6)
     job = f"Project {graph.relationship_count / 1e6:.1f}M relationships, with keys and names"
-    yield Comparison(job, "GDS, Cypher projection", seconds, timed(by_cypher, repeat=3, warm=True)[0], 2)
+    yield Comparison(job, "GDS, Cypher projection", seconds, timed(by_cypher, repeat=6)[0], 2)
     yield Comparison(job, "rows from the driver", seconds, timed(as_rows)[0], 30)
 
 
+def _write_twice(write: Callable[[], float], remove: Callable[[], object], rounds: int) -> list[float]:
+    """The best seconds for each of the CASES."""
+    seconds = []
+    for _ in range(rounds):
+        seconds.append((write(), write()))
+        remove()
+    return np.min(seconds, axis=0).tolist()
+
+
 def _write_back(db: Database) -> Iterator[Comparison | Figure]:
+    # New numbers each time, since Neo4j skips a value that has not changed.
     graph, random = db.graph(), np.random.default_rng(0)
 
-    # New numbers each time, since Neo4j skips a value that has not changed.
-    def ours(index: bool = False) -> None:
-        db.write(NodeValues(graph, random.random(graph.node_count)), "ours", index=index)
+    def ours(index: bool) -> float:
+        result = NodeValues(graph, random.random(graph.node_count))
+        return timed(lambda: (db.write(result, "ours", index=index), db.fetch("CALL db.awaitIndexes()")))[0]
+
+    def by_gds() -> float:
+        return _by_gds(db, "pageRank", maxIterations=2, dampingFactor=random.random())["writeMillis"] / 1000
 
     def as_maps() -> None:
         rows = pl.DataFrame({"uri": graph.keys, "value": random.random(graph.node_count)})
         for batch in rows.iter_slices(20_000):
             db.execute(
-                "UNWIND $rows AS row MATCH (n:Resource {uri: row.uri}) SET n.maps = row.value",
+                "UNWIND $rows AS row MATCH (n:Resource {uri: row.uri}) SET n.theirs = row.value",
                 rows=batch.to_dicts(),
             )
 
-    def gds_seconds(damping: float) -> float:
-        call = f"CALL gds.pageRank.write('g', {{{SETTINGS}, dampingFactor: {damping}}})"
-        return with_gds_graph(db, UNDIRECTED, call)["writeMillis"] / 1000
-
-    seconds = timed(ours, repeat=3, warm=True)[0]
-    job = "Write a number per node, keys checked"
-    yield Comparison(job, "GDS", seconds, min(gds_seconds(damping) for damping in (0.6, 0.7, 0.8, 0.9)), 1)
-    yield Comparison(job, "maps matched by uri", seconds, timed(as_maps, warm=True)[0], 4)
-    seconds = timed(lambda: (ours(index=True), db.fetch("CALL db.awaitIndexes()")))[0]
-    yield Figure("The same with a range index, which neither peer makes", f"{seconds:.3g} s")
-    db.drop("ours")
-
-
-def _race(db: Database, job: str, ours, call: str, target: float, quality=None) -> Comparison:
-    """Each side starts without its property, so that both write every value."""
-
-    def fresh(work, name: str):
-        started = time.perf_counter()
-        returned = work()
-        seconds = time.perf_counter() - started
-        with db.session() as session:
-            session.run(
-                f"MATCH (n:Resource) CALL (n) {{ REMOVE n.{name} }} IN TRANSACTIONS OF 50000 ROWS"
-            ).consume()
-        return seconds, returned
-
-    seconds, result = min((fresh(ours, "ours") for _ in range(2)), key=lambda run: run[0])
-    db.drop("ours")
-    runs = (fresh(lambda: with_gds_graph(db, UNDIRECTED, call), "theirs") for _ in range(2))
-    peer_seconds, row = min(runs, key=lambda run: run[0])
-    return Comparison(
-        f"Project, compute and write: {job}",
-        "GDS",
-        seconds,
-        peer_seconds,
-        target,
-        quality(result, row) if quality else "",
-    )
+    drop, remove = partial(db.drop, "ours"), partial(_remove_theirs, db)
+    # The first writes warm the code that all sides share.
+    _write_twice(partial(ours, False), drop, 1)
+    peer_seconds = _write_twice(by_gds, remove, 2)
+    seconds = _write_twice(partial(ours, False), drop, 1)
+    for job, mine, theirs in zip(CASES, seconds, peer_seconds, strict=True):
+        yield Comparison(job, "GDS", mine, theirs, 1)
+    for job, each in zip(CASES, _write_twice(partial(ours, True), drop, 1), strict=True):
+        yield Figure(f"{job}, until its range index is online", f"{each:.3g} s")
+    for job, mine, theirs in zip(
+        CASES, seconds, _write_twice(lambda: timed(as_maps)[0], remove, 1), strict=True
+    ):
+        yield Comparison(job, "maps matched by uri", mine, theirs, 4)
 
 
-def _run(db: Database, name: str, **options):
-    return lambda: db.run(name, undirected=True, write="ours", index=False, fresh=True, **options)
+def _whole_job(db: Database, name: str, options: dict, peer: Callable[[], dict], rounds: int) -> tuple:
+    """kgx's best seconds and its result, then the peer's. Each round writes a new property."""
+    ours, theirs = [], []
+    for _ in range(2):
+        ours.append(timed(partial(db.run, name, undirected=True, write="ours", index=False, **options)))
+        db.drop("ours")
+    for _ in range(rounds):
+        theirs.append(timed(peer))
+        _remove_theirs(db)
+    return *min(ours, key=lambda run: run[0]), *min(theirs, key=lambda run: run[0])
 
 
 def _whole_jobs(db: Database) -> Iterator[Comparison]:
-    def modularity(result, row) -> str:
-        return f"modularity {result.summary['modularity']:.3f} against {row['modularity']:.3f}"
+    job = "Project, compute and write: {}".format
+    seconds, _, peer_seconds, row = _whole_job(db, "pagerank", {}, partial(_by_gds, db, "pageRank"), 2)
+    quality = "" if row["didConverge"] else f"converged; the peer stops after {row['ranIterations']} steps"
+    yield Comparison(job("PageRank"), "GDS", seconds, peer_seconds, 1, quality)
+    # A job that takes the peer a quarter of a minute or more is warm after its first second.
+    for name, rounds in (("leiden", 2), ("louvain", 1)):
+        seconds, result, peer_seconds, row = _whole_job(db, name, {}, partial(_by_gds, db, name), rounds)
+        quality = f"modularity {result.summary['modularity']:.3f} against {row['modularity']:.3f}"
+        yield Comparison(job(name.capitalize()), "GDS", seconds, peer_seconds, 3, quality)
+    peer = partial(_by_gds, db, "betweenness", samplingSize=100)
+    seconds, _, peer_seconds, _ = _whole_job(db, "betweenness", {"samples": 100}, peer, 1)
+    yield Comparison(job("betweenness from 100 sources"), "GDS", seconds, peer_seconds, 3)
 
-    yield _race(db, "PageRank", _run(db, "pagerank"), f"CALL gds.pageRank.write('g', {{{SETTINGS}}})", 1)
-    for name in ("leiden", "louvain"):
-        yield _race(
-            db,
-            name.capitalize(),
-            _run(db, name),
-            f"CALL gds.{name}.write('g', {{{SETTINGS}}})",
-            3,
-            modularity,
+
+def _add_slashdot(db: Database, random: np.random.Generator) -> list[list[int]]:
+    """Store Slashdot as `Member` nodes, less some links. Returns those, and as many pairs of their ends at random."""
+    graph = read_pairs("slashdot", simple=True)
+    created = db.execute(
+        "UNWIND $keys AS key CREATE (n:Member {uri: key}) RETURN collect(id(n))", keys=list(graph.keys)
+    )
+    pairs = np.array(created[0][0])[np.column_stack([graph.sources, graph.targets])]
+    dispensable = np.flatnonzero(np.minimum(graph.degrees[graph.sources], graph.degrees[graph.targets]) > 2)
+    hidden = random.choice(dispensable, HIDDEN_LINKS, replace=False)
+    for batch in np.array_split(np.delete(pairs, hidden, axis=0), 10):
+        db.execute(
+            f"{EACH_PAIR} CREATE (a)-[:KNOWS]->(b)",
+            pairs=batch.tolist(),
         )
-    sampled = f"CALL gds.betweenness.write('g', {{{SETTINGS}, samplingSize: 100}})"
-    yield _race(db, "betweenness from 100 sources", _run(db, "betweenness", samples=100), sampled, 3)
+    return [*pairs[hidden].tolist(), *random.permuted(pairs[hidden], axis=0).tolist()]
+
+
+def _node2vec(db: Database) -> Iterator[Comparison]:
+    from sklearn.metrics import roc_auc_score
+
+    pairs = _add_slashdot(db, np.random.default_rng(0))
+
+    def link_auc(name: str) -> float:
+        scores = db.fetch(
+            f"{EACH_PAIR} RETURN collect(coalesce(vector.similarity.cosine(a[$name], b[$name]), 0.5))",
+            pairs=pairs,
+            name=name,
+        )[0][0]
+        return roc_auc_score(np.arange(len(pairs)) < HIDDEN_LINKS, scores)
+
+    kgx.train("node2vec", kgx.ring_lattice(100, 4), fast=True)
+    options = {"labels": "Member", "undirected": True, "walks": 1, "fast": True}
+    seconds, _ = timed(lambda: db.train("node2vec", write="ours", index=False, **options))
+    quality = f"hidden links' AUC {link_auc('ours'):.3f}"
+    db.drop("ours")
+    # Otherwise both have the same defaults: 80 steps, a window of 10, 5 negatives and 128 numbers.
+    peer_seconds, _ = timed(lambda: _by_gds(db, "node2vec", "Member", walksPerNode=1))
+    job = "Project, compute and write: node2vec on Slashdot, one walk per node"
+    yield Comparison(job, "GDS", seconds, peer_seconds, 3, f"{quality} against {link_auc('theirs'):.3f}")
+
+
+RACES = {"projection": _projection, "write": _write_back, "whole": _whole_jobs, "node2vec": _node2vec}
 
 
 @benchmark
-def beside_gds() -> Iterator[Comparison | Figure]:
+def beside_gds(*names: str) -> Iterator[Comparison | Figure]:
+    """Words choose among the RACES."""
     with fresh_database("gds") as db:
-        load_copies(db, 5)
-        yield from _projection(db)
-        yield from _write_back(db)
-        yield from _whole_jobs(db)
+        if set(names) != {"node2vec"}:
+            load_copies(db, 5)
+        for name, race in RACES.items():
+            if name in names or not names:
+                yield from race(db)
 
 
 def _recall(db: Database, index: str, graph: Graph, matrix: np.ndarray) -> float:

@@ -43,7 +43,7 @@ class Token:
 
 def tokens_of(text: str, start: int = 0, end: int | None = None) -> list[Token]:
     """All but the comments. `start` must not be within a token."""
-    tokens = []
+    tokens: list[Token] = []
     previous = start - 1
     for found in TOKEN.finditer(text, start, len(text) if end is None else end):
         if not found["comment"]:

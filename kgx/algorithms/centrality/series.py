@@ -56,13 +56,13 @@ def _dot(first: Floats, second: Floats) -> np.float64:
 
 def _by_steps(multiply: Product, factors: Floats, first: Floats, tolerance: float) -> tuple[Floats, int]:
     """Add one step of the walks after another, and now and then all later steps at once."""
+    total, rest, products = first.copy(), first, 0
 
     def step(vector: Floats) -> Floats:
         nonlocal products
         products += 1
         return multiply(factors * vector)
 
-    total, rest, products = first.copy(), first, 0
     for steps in range(MOST_STEPS):
         rest = step(rest)
         if steps in LEAPS_AFTER:

@@ -37,7 +37,8 @@ def cliques(
     """
     lists = (*unsigned(simple(graph)), *upward_pairs(graph)[:2])
     pieces = spans(graph.node_count, graph.node_count // CALLS + 1)
-    members, sizes = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
+    members: list[Integers] = [np.zeros(0, np.int32)]
+    sizes = members.copy()
     with task("Listing cliques", len(pieces)) as bar:
         for found in map_threads(lambda span: _from_roots(*lists, *span, min_size, max_cliques), pieces):
             members.append(found[0])

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from torch import Tensor
 
 from kgx.core import progress
 from kgx.core.errors import KgxError
+from kgx.models.folders import flush_to_disk
 
 FORMAT_VERSION = 1
 # Training goes on for this many times as long as the last checkpoint took to write.
@@ -98,8 +100,11 @@ class Checkpoint:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             save_file(tensors, partial, {"kgx": json.dumps(record)})
+            flush_to_disk(partial)
             partial.replace(self._path)
         except (OSError, SafetensorError) as error:
+            with suppress(OSError):
+                partial.unlink()
             raise KgxError(f"Cannot write the checkpoint {self._path}: {error}") from error
         self._next_write = time.monotonic() + _WORK_PER_WRITE * (time.monotonic() - started)
 

@@ -2,13 +2,13 @@
 
 import json
 import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from safetensors import SafetensorError
@@ -18,6 +18,7 @@ from kgx.core.errors import KgxError
 from kgx.core.graph import Graph
 from kgx.core.registry import MODELS
 from kgx.core.results import Model
+from kgx.models.folders import last_whole, replacing_folder
 
 FORMAT_VERSION = 1
 _MANIFEST, _ARRAYS = "model.json", "arrays.safetensors"
@@ -75,23 +76,21 @@ def write_model(
         "settings": settings or {},
         "tables": list(tables),
     }
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}-") as side:
-        new = Path(side, "new")
-        new.mkdir()
-        (new / _MANIFEST).write_text(json.dumps(manifest, indent=1, default=str), encoding="utf-8")
-        save_file({name: array.copy(order="C") for name, array in arrays.items()}, new / _ARRAYS)
-        shutil.copymode(new / _MANIFEST, new / _ARRAYS)
-        for name, table in tables.items():
-            table.write_parquet(new / f"{name}.parquet")
-        if folder.exists():
-            folder.rename(Path(side, "old"))
-        new.rename(folder)
+    try:
+        with replacing_folder(folder) as new:
+            save_file({name: np.asarray(array, order="C") for name, array in arrays.items()}, new / _ARRAYS)
+            for name, table in tables.items():
+                table.write_parquet(new / f"{name}.parquet")
+            # Last, since a folder without it is no model.
+            (new / _MANIFEST).write_text(json.dumps(manifest, indent=1, default=str), encoding="utf-8")
+            shutil.copymode(new / _MANIFEST, new / _ARRAYS)
+    except (OSError, SafetensorError, pl.exceptions.ComputeError) as error:
+        raise KgxError(f"Cannot save the model in {folder}, which is left as it was: {error}") from error
 
 
 def load_model(folder: Path | str) -> Any:
     """Open a model that `--save` or `model.save()` wrote."""
-    folder = Path(folder)
+    folder = last_whole(Path(folder))
     if not (folder / _MANIFEST).is_file():
         raise KgxError(f"{folder} is not a saved model. Make one with `kgx train MODEL --save {folder}`.")
     try:

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
+from kgx.core.errors import KgxError
+
 _KEPT_IN_MEMORY_BYTES = 2**26
 
 
@@ -15,7 +17,13 @@ class Snapshot:
 
     def __init__(self, live: Mapping[str, Tensor]) -> None:
         self._maps: list[mmap.mmap] = []
-        self.tensors = {name: self._room(tensor) for name, tensor in live.items()}
+        try:
+            self.tensors = {name: self._room(tensor) for name, tensor in live.items()}
+        except OSError as error:
+            raise KgxError(
+                f"Cannot keep the model's best state in {tempfile.gettempdir()}: {error.strerror}. "
+                "Make room there, or set TMPDIR."
+            ) from error
 
     def take(self, live: Mapping[str, Tensor]) -> None:
         self._copy(live, self.tensors)

@@ -1,6 +1,7 @@
 """Knowledge-graph embeddings beside PyKEEN, and the quality and scale figures of docs/embeddings.md."""
 
 import json
+import math
 import os
 import sys
 import time
@@ -12,7 +13,17 @@ import numpy as np
 import polars as pl
 
 import kgx
-from benchmarks.harness import DATA, PEERS, Comparison, Figure, benchmark, run_measured, slow_benchmark, timed
+from benchmarks.harness import (
+    DATA,
+    PEERS,
+    Comparison,
+    Figure,
+    benchmark,
+    goal,
+    run_measured,
+    slow_benchmark,
+    timed,
+)
 
 # Filtered test MRR to reach with the defaults, and with the best preset.
 TARGETS = {
@@ -34,11 +45,13 @@ TARGETS = {
         "distmult": (0.33, 0.35),
         "complex": (0.33, 0.355),
         "rescal": (0.32, 0.355),
-        "transh": (0.30, 0.30),
-        "transr": (0.30, 0.30),
-        "hole": (0.30, 0.30),
+        "transh": (0.30, None),
+        "transr": (0.30, None),
+        "hole": (0.30, None),
     },
 }
+HITS = {"transh": 0.49, "transr": 0.51, "hole": 0.49}
+ACCURACY = 0.84
 PEER_SECONDS = 40
 
 
@@ -124,13 +137,13 @@ class Race:
             checks.append((self.valid.mrr(embedding), spent, self.test.mrr(embedding)))
         return max(checks)
 
-    def train_to(self, name: str, wanted: float):
-        """The shortest of kgx's default runs that reaches this validation MRR."""
+    def train_to(self, name: str, valid: float, test: float):
+        """The shortest of kgx's default runs that reaches both of the peer's MRRs."""
         for epochs in (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48):
             model = kgx.train(name, self.graph, epochs=epochs, refit=False, device="cpu")
-            if self.valid.mrr(model.embedding) >= wanted:
+            if self.valid.mrr(model.embedding) >= valid and model.metrics["mrr"] >= test:
                 return model
-        raise RuntimeError(f"{name} did not reach PyKEEN's MRR of {wanted:.3f}")
+        raise RuntimeError(f"{name} did not reach PyKEEN's MRR of {valid:.3f}")
 
 
 def _tensor(triples):
@@ -160,7 +173,7 @@ def training() -> Iterator[Comparison]:
     for name, settings in PEER_SETTINGS.items():
         valid, peer_seconds, test = race.train_peer(name, settings, PEER_SECONDS)
         kgx.train(name, race.graph, epochs=1, refit=False, device="cpu")
-        model = race.train_to(name, valid)
+        model = race.train_to(name, valid, test)
         quality = (
             f"validation MRR {race.valid.mrr(model.embedding):.3f} against {valid:.3f}, "
             f"test {model.metrics['mrr']:.3f} against {test:.3f}"
@@ -202,53 +215,68 @@ def evaluation() -> Iterator[Comparison]:
         )
 
 
-def _quality(preset: str) -> Iterator[Figure]:
-    for data, targets in TARGETS.items():
+def _quality(preset: str, words: tuple[str, ...]) -> Iterator[dict[str, str]]:
+    """Words name data sets or models. Where none of a kind is named, all of that kind run."""
+    for data in [each for each in TARGETS if each in words] or TARGETS:
         graph = kgx.read_graph(DATA / data)
         false = DATA / data if data == "codex-s" else None
-        for name, wanted in targets.items():
-            model = kgx.train(name, graph, preset=preset, refit=False, false_triples=false)
-            figures = [
-                f"{key} {model.metrics[key]:.3f}"
-                for key in ("mrr", "hits_at_10", *["accuracy"] * bool(false))
-            ]
-            value = f"{', '.join(figures)} in {model.summary['train_seconds']:.0f} s"
-            yield Figure(f"{name} on {data}, {preset}", value, f"mrr {wanted[preset == 'best']}")
+        for name, targets in TARGETS[data].items():
+            wanted = targets[preset == "best"]
+            if wanted is None or (name not in words and set(words) - set(TARGETS)):
+                continue
+            started = time.process_time()
+            model = kgx.train(name, graph, preset=preset, refit=False, false_triples=false, device="cpu")
+            mrr, hits, accuracy = (model.metrics[key] for key in ("mrr", "hits_at_10", "accuracy"))
+            others = [goal(f"Hits@10 {HITS[name]}", hits >= HITS[name])] if name in HITS else []
+            yield {
+                "Model and data": f"`{name}` on {data}",
+                "MRR": f"{mrr:.4f}",
+                "Hits@10": f"{hits:.3f}",
+                "Accuracy": f"{accuracy:.3f}" if false else "",
+                "Baseline's MRR": f"{model.summary['baseline']['mrr']:.3f}",
+                "CPU time": f"{time.process_time() - started:.0f} s",
+                "Target": "; ".join(
+                    [goal(f"MRR {wanted}", mrr >= wanted), *others]
+                    + [goal(f"accuracy {ACCURACY}", accuracy >= ACCURACY)] * bool(false)
+                ),
+            }
 
 
 @slow_benchmark
-def quality() -> Iterator[Figure]:
-    yield from _quality("default")
+def quality(*words: str) -> Iterator[dict[str, str]]:
+    yield from _quality("default", words)
 
 
 @slow_benchmark
-def best_quality() -> Iterator[Figure]:
-    yield from _quality("best")
+def best_quality(*words: str) -> Iterator[dict[str, str]]:
+    yield from _quality("best", words)
 
 
 @slow_benchmark
 def bive() -> Iterator[Figure]:
     folder = DATA / "bive-dbhe"
     model = kgx.train("bive", kgx.read_graph(folder / "base"), links=folder / "meta", refit=False)
-    for name, base in model.summary["base_model"].items():
-        yield Figure(
-            f"BiVE on DBHE, {name}", f"{model.metrics[name]:.3f}", f"above its base model's {base:.3f}"
-        )
+    for task, title in (
+        ("triplet_mrr", "Triplet prediction"),
+        ("conditional_mrr", "Conditional link prediction"),
+    ):
+        mrr, base = model.metrics[task], model.summary["base_model"][task]
+        yield Figure(f"{title}, MRR", f"{mrr:.3f}", goal(f"above the base model's {base:.3f}", mrr > base))
 
 
 @slow_benchmark
-def scale() -> Iterator[Figure]:
+def scale() -> Iterator[dict[str, str]]:
     for entities in (100_000, 1_000_000):
         _, peak, output = run_measured("-m", "benchmarks.embeddings", entities)
-        summary = json.loads(output)
-        state = 8 * entities * summary["dim"] / 1e9
-        value = (
-            f"{summary['train_seconds']:.0f} s for an epoch and its validation, {peak:.2f} GB, "
-            f"MRR {summary['metrics']['mrr']:.4f} against a baseline of {summary['baseline']['mrr']:.4f}"
-        )
-        yield Figure(
-            f"rotate on {entities:,} entities, {10 * entities:,} triples", value, f"{state + 1:.2f} GB"
-        )
+        run = json.loads(output)
+        allowed = run["state"] / 1e9 + 1
+        yield {
+            "Graph": f"{entities:,} entities, {10 * entities:,} triples",
+            "CPU time of a step": f"{1000 * run['step']:.1f} ms",
+            "Steps in an epoch": f"{run['steps']:,}",
+            "Peak memory": f"{peak:.2f} GB",
+            "Target: parameters, optimiser and 1 GB": goal(f"{allowed:.2f} GB", peak <= allowed),
+        }
 
 
 def _generated_graph(entities: int):
@@ -263,6 +291,27 @@ def _generated_graph(entities: int):
     return kgx.Graph.build(nodes, heads, tails, relations, [f"r{each}" for each in range(50)])
 
 
+def _train_at_scale(entities: int) -> dict[str, float]:
+    """A whole run of one epoch, with its steps timed."""
+    from kgx.models.kge.learner import LinkLearner
+
+    figures, epoch = {}, LinkLearner.epoch
+
+    def timed_epoch(learner, random, pace):
+        started = time.process_time()
+        loss = epoch(learner, random, pace)
+        steps = math.ceil(learner.query_count / learner.recipe.batch_size)
+        state = sum(tensor.nbytes for tensor in learner.state().values())
+        figures.update(steps=steps, step=(time.process_time() - started) / steps, state=state)
+        return loss
+
+    kgx.train("rotate", _generated_graph(1000), epochs=1, holdout=0, device="cpu")
+    LinkLearner.epoch = timed_epoch
+    # A thousand test triples, since ranking goes block by block and more would only take longer.
+    holdout = 100 / entities
+    kgx.train("rotate", _generated_graph(entities), epochs=1, holdout=holdout, refit=False, device="cpu")
+    return figures
+
+
 if __name__ == "__main__":
-    trained = kgx.train("rotate", _generated_graph(int(sys.argv[1])), epochs=1, refit=False, device="cpu")
-    print(json.dumps(trained.summary))
+    print(json.dumps(_train_at_scale(int(sys.argv[1]))))

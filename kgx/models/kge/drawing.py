@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kgx.models.kge.kernels import ONE, TINY, ZERO, Floats, Integers, kernel
+from kgx.models.kge.kernels import ONE, TINY, ZERO, Floats, Integers, inlined
 from kgx.models.kge.rounding import Rounded
 
 # A squared distance from 8-bit products is noise below this share of the query's squared length.
@@ -19,7 +19,7 @@ def sums_length(negatives: int) -> int:
     return (math.ceil(negatives / _LANES) + 1) * _LANES
 
 
-@kernel
+@inlined
 def fill_logits(
     logits: Floats,
     products: NDArray[Any],
@@ -41,7 +41,7 @@ def fill_logits(
             logits[j] = offsets[j] + scale * scales[j] * np.float32(products[j])
 
 
-@kernel
+@inlined
 def fill_sums(sums: Floats, logits: Floats) -> tuple[np.float32, np.float32]:
     """Return the top logit and the sum of exp(logit - top). `sums` starts with zeros, and gets each lane's."""
     top = _largest(logits)
@@ -55,7 +55,7 @@ def fill_sums(sums: Floats, logits: Floats) -> tuple[np.float32, np.float32]:
     return top, total
 
 
-@kernel
+@inlined
 def draw(
     sums: Floats, total: np.float32, negatives: int, draws: int, luck: float, chosen: Integers, times: Floats
 ) -> int:
@@ -80,7 +80,7 @@ def draw(
     return count
 
 
-@kernel
+@inlined
 def _largest(values: Floats) -> np.float32:
     """By way of integers in the same order, whose maximum vectorises."""
     top = np.int32(-(2**31))
@@ -89,12 +89,12 @@ def _largest(values: Floats) -> np.float32:
     return np.int32(_in_order(top)).view(np.float32)
 
 
-@kernel
+@inlined
 def _in_order(bits: np.int32) -> np.int32:
     return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
-@kernel
+@inlined
 def _exp(x: np.float32) -> np.float32:
     """exp(x) for x <= 0, as exp(x / 64) ** 64, which vectorises where the library's does not."""
     x = max(x, np.float32(-30)) * np.float32(1 / 64)

@@ -16,6 +16,8 @@ ZERO, ONE, TINY = np.float32(0), np.float32(1), np.float32(1e-12)
 # How an entity and a relation's operand make a query.
 SUM, PRODUCT, COMPLEX_PRODUCT = range(3)
 _CACHE_LINE = 64
+# Without fastmath, sums do not vectorise. Without numba's runtime, no references are counted and nothing allocated.
+_OPTIONS = {"fastmath": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def aligned(rows: int, columns: int, kind: DTypeLike = np.float32) -> NDArray[Any]:
@@ -27,14 +29,16 @@ def aligned(rows: int, columns: int, kind: DTypeLike = np.float32) -> NDArray[An
 
 
 def kernel(function: Function) -> Function:
-    """With fastmath, without which sums do not vectorise. It counts no references, so it cannot allocate."""
-    compiled = numba.njit(
-        cache=True, nogil=True, fastmath=True, error_model="numpy", forceinline=True, _nrt=False
-    )
-    return cast(Function, compiled(function))
+    """Compile on first use, keep the code on disk, and run without the GIL."""
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
-@kernel
+def inlined(function: Function) -> Function:
+    """Compile into the kernels that call it. Python cannot, which spares much of the first run's compiling."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@inlined
 def fetch(table: Floats, rows: Integers, place: int) -> None:
     """Start to bring a row from memory, if `rows` has that place."""
     if place < len(rows):
@@ -42,13 +46,13 @@ def fetch(table: Floats, rows: Integers, place: int) -> None:
             prefetch(table, rows[place] * table.shape[1] + k)
 
 
-@kernel
+@inlined
 def clear(vector: Floats) -> None:
     for k in range(len(vector)):
         vector[k] = 0
 
 
-@kernel
+@inlined
 def dot(left: Floats, right: Floats) -> np.float32:
     total = ZERO
     for k in range(len(left)):
@@ -56,19 +60,19 @@ def dot(left: Floats, right: Floats) -> np.float32:
     return total
 
 
-@kernel
+@inlined
 def add_scaled(total: Floats, factor: np.float32, vector: NDArray[Any]) -> None:
     for k in range(len(total)):
         total[k] += factor * np.float32(vector[k])
 
 
-@kernel
+@inlined
 def _add_product(total: Floats, left: Floats, right: Floats) -> None:
     for k in range(len(total)):
         total[k] += left[k] * right[k]
 
 
-@kernel
+@inlined
 def _add_complex_product(total: Floats, left: Floats, right: Floats, sign: np.float32) -> None:
     """With a `sign` of -1, `right` is conjugated."""
     half = len(total) // 2

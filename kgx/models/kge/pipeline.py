@@ -22,7 +22,8 @@ from kgx.models.kge.learner import LinkLearner, MakeEncoder, new_learner
 from kgx.models.kge.model import LinkModel
 from kgx.models.kge.ranking import Exam
 from kgx.models.kge.recipes import Recipe, Training
-from kgx.models.kge.scorers import Refinement, Scorer
+from kgx.models.kge.refinement import simpler_learner, take_over
+from kgx.models.kge.scorers import Scorer
 from kgx.models.kge.splits import Split, facts_of, hold_out
 from kgx.models.kge.tables import Table
 from kgx.models.kge.together import training_together
@@ -37,7 +38,6 @@ _VALIDATION_SHARE = 0.1
 # The fit on all triples, and an update, take this share of the epochs.
 _FURTHER_SHARE = 0.25
 _ANNEALING = 0.5
-_CAUTION = 16
 
 
 def train_links(
@@ -63,17 +63,24 @@ def train_links(
 
     started = time.perf_counter()
     learner = experiment.learner(make_encoder)
+    simpler = None if earlier else simpler_learner(learner, training.seed)
     with training_together(learner.entities):
         if earlier and isinstance(learner.entities, Table):
             with progress.task("Placing what is new"):
                 start_from(earlier, learner, learner.entities, training.seed)
-        elif isinstance(scorer, Refinement):
-            experiment.start_simpler(learner, scorer)
+        elif simpler:
+            warming = experiment.warm_up(simpler, training.checkpoint)
+            take_over(learner, simpler)
         history = experiment.train(learner, training.checkpoint)
         trained = time.perf_counter()
         summary, thresholds = experiment.judge(learner.embedding())
         judged = time.perf_counter()
         if training.refit and (experiment.split.parts != TRAIN).any():
+            # Such a model's own steps hardly move the entities.
+            if simpler and scorer.projects:
+                simpler.use_all(experiment.split, training.seed)
+                experiment.refit(simpler, warming)
+                take_over(learner, simpler)
             learner.use_all(experiment.split, training.seed)
             experiment.refit(learner, history)
     if earlier:
@@ -119,7 +126,8 @@ class Experiment:
         """What a checkpoint must share with this run. The epochs may differ, so that a run can be extended."""
         formula = type(self._scorer).__name__, self._scorer.metric
         recipe = replace(self._recipe, epochs=0)
-        return repr((self._graph.fingerprint, self.split.counts(), formula, recipe, self.seed))
+        start = self.seed, str(self._training.update)
+        return repr((self._graph.fingerprint, self.split.counts(), formula, recipe, start))
 
     def learner(self, make_encoder: MakeEncoder | None = None) -> LinkLearner:
         size = Size.of(self._graph)
@@ -127,35 +135,25 @@ class Experiment:
         learner.use(self.split.train, self.seed)
         return learner
 
-    def start_simpler(self, learner: LinkLearner, scorer: Refinement) -> None:
-        """Train the simpler model first, as Lin et al. do for TransR, and take over its parameters."""
-        simpler = scorer.simpler()
-        if simpler.complex and self._recipe.dim % 2:
-            return
-        recipe = replace(
-            self._recipe, batch_size=Recipe.batch_size, negatives=Recipe.negatives, relation_rate=1
+    def warm_up(self, simpler: LinkLearner, checkpoint: Path | None) -> History:
+        """Train the simpler model that a refinement starts from. Its checkpoint lies beside the other."""
+        simpler.use(self.split.train, self.seed)
+        return fit(
+            simpler,
+            Schedule(self._recipe.warm_up * self._recipe.epochs, annealing=_ANNEALING),
+            seed=self.seed,
+            description=f"Starting as {type(simpler.scorer).__name__}",
+            checkpoint=checkpoint and checkpoint.with_name(f"{checkpoint.name}.start"),
+            identity=self.identity,
         )
-        first = new_learner(
-            simpler, learner.size, recipe, self.device, self.seed, lambda *_: learner.entities
-        )
-        first.use(self.split.train, self.seed)
-        schedule = Schedule(2 * recipe.epochs, annealing=_ANNEALING)
-        fit(first, schedule, seed=self.seed, description=f"Starting as {type(simpler).__name__}")
-        scorer.adopt(learner.relations.values, first.relations.values)
-        # With no sums of squares, Adagrad's first steps would undo what was learned.
-        learner.relations.squares[:] = first.relations.squares.mean(dim=1, keepdim=True)
-        if scorer.projects and isinstance(learner.entities, Table):
-            # A batch of one relation pulls everything the same way, so it needs shorter steps.
-            learner.entities.squares *= _CAUTION
-            learner.relations.squares *= _CAUTION
 
     def train(self, learner: LinkLearner, checkpoint: Path | None) -> History:
         recipe, size, valid = self._recipe, learner.size, self.split.valid
         valid = valid[np.random.default_rng(self.seed).permutation(len(valid))[:_MOST_VALIDATED]]
         exam = Exam(valid, self.split.triples, size, added_nodes(self._graph))
-        # In epochs, given that a score costs about a quarter as much in validation as in training.
+        # In epochs, given that a score costs about half as much in validation as in training.
         trained_scores = learner.query_count * min(recipe.negatives, size.entities)
-        cost = exam.query_count * size.entities / trained_scores / 4
+        cost = exam.query_count * size.entities / trained_scores / 2
         every = np.clip(
             cost / _VALIDATION_SHARE, recipe.epochs / _MOST_CHECKS, recipe.epochs / _FEWEST_CHECKS
         )
@@ -205,12 +203,12 @@ class Experiment:
 
 
 def memory_needed(graph: Graph, scorer: Scorer, recipe: Recipe) -> int:
-    """Bytes for the parameters and Adagrad's sums, the index of triples, and one step."""
+    """Bytes for the parameters and the relations' Adagrad sums, the index of triples, and one step."""
     width = scorer.initial_relations(1, recipe.dim, torch.Generator()).shape[1]
-    parameters = graph.node_count * recipe.dim + 2 * len(graph.type_names) * width
+    numbers = graph.node_count * recipe.dim + 4 * len(graph.type_names) * width
     queries = min(recipe.batch_size, 2 * graph.relationship_count)
     scores = queries * min(recipe.negatives, graph.node_count)
-    return 8 * parameters + 70 * graph.relationship_count + 16 * scores + 64 * queries * recipe.dim
+    return 4 * numbers + 70 * graph.relationship_count + 16 * scores + 64 * queries * recipe.dim
 
 
 def _split(graph: Graph, training: Training, fair: Callable[[Triples], NDArray[np.bool_]] | None) -> Split:

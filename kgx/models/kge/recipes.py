@@ -70,6 +70,7 @@ class Recipe:
         popularity: An entity's chance of being a negative grows as its degree to this power.
         draws: How many negatives carry the gradient for an answer that loses.
         matrices: For a model with a matrix for each relation, the most relations in a batch.
+        warm_up: For a model that starts from a simpler one, that one's epochs for each of its own.
     """
 
     dim: int = 256
@@ -89,38 +90,44 @@ class Recipe:
     popularity: float = 0.0
     draws: int = 12
     matrices: int = 32
+    warm_up: int = 0
 
     def with_options(self, training: Training) -> "Recipe":
         given = {each.name: getattr(training, each.name, None) for each in fields(self)}
         return replace(self, **{name: value for name, value in given.items() if value is not None})
 
 
+_TABLES = Recipe(popularity=0.6, draws=8)
+_PROJECTED = replace(_TABLES, batch_size=512, negatives=512, warm_up=6)
 _RECIPES = {
-    "transe": Recipe(),
-    "transh": Recipe(batch_size=256, negatives=512),
-    "transr": Recipe(dim=128, batch_size=256, negatives=512, relation_rate=0.1),
-    "rotate": Recipe(learning_rate=0.2, relation_rate=3),
-    "distmult": Recipe(penalty=0.07),
-    "complex": Recipe(penalty=0.05),
-    "hole": Recipe(penalty=0.05),
-    "rescal": Recipe(penalty=0.05, dim=128, relation_rate=0.3),
+    "transe": _TABLES,
+    "transh": replace(_PROJECTED, relation_rate=0.3),
+    "transr": replace(_PROJECTED, dim=128, learning_rate=0.15, relation_rate=0.005),
+    "rotate": replace(_TABLES, learning_rate=0.2, relation_rate=3),
+    "distmult": replace(_TABLES, penalty=0.065),
+    "complex": replace(_TABLES, penalty=0.055),
+    "hole": replace(_TABLES, penalty=0.05),
+    "rescal": replace(_TABLES, penalty=0.05, dim=128, relation_rate=0.1, warm_up=4),
 }
-# These train a simpler model first, for twice their own epochs.
-_REFINEMENTS = ("transh", "transr", "rescal")
 # From this many entities on, vectors are shorter and training is briefer, since both cost much more.
 _MANY_ENTITIES = 50_000
 
 
 def recipe_for(name: str, graph: Graph, training: Training) -> Recipe:
-    """A model's defaults for a graph of this size."""
-    recipe = _RECIPES[name]
-    recipe = replace(recipe, penalty=recipe.penalty * min(1, math.sqrt(graph.node_count / 10_000)))
+    """A model's defaults for a graph of this size and density."""
+    recipe, entities, triples = _RECIPES[name], max(1, graph.node_count), max(1, graph.relationship_count)
+    # A small graph needs less of a penalty, and a sparse one more.
+    strength = min(1, math.sqrt(entities / 10_000)) * _within(math.sqrt(10 * entities / triples), 1, 2)
     # The more triples there are, the more often an epoch meets each entity.
-    epochs = 11_000 / math.sqrt(max(1, graph.relationship_count))
-    if graph.node_count >= _MANY_ENTITIES:
+    epochs, haste = 12_000 / math.sqrt(triples), _within((300_000 / triples) ** (1 / 3), 1, 2)
+    recipe = replace(recipe, penalty=strength * recipe.penalty, learning_rate=haste * recipe.learning_rate)
+    if entities >= _MANY_ENTITIES:
         recipe, epochs = replace(recipe, dim=128, negatives=512), 0.6 * epochs
-    if name in _REFINEMENTS:
-        epochs /= 3
+    epochs = _within(epochs, 5, 100)
     if training.preset == "best":
-        recipe, epochs = replace(recipe, dim=2 * recipe.dim, negatives=2 * recipe.negatives), 2 * epochs
-    return replace(recipe, epochs=round(min(max(epochs, 5), 100)))
+        recipe, epochs = replace(recipe, dim=2 * recipe.dim, negatives=3 * recipe.negatives), 1.5 * epochs
+    return replace(recipe, epochs=math.ceil(epochs / max(1, recipe.warm_up)))
+
+
+def _within(value: float, least: float, most: float) -> float:
+    return min(max(value, least), most)

@@ -25,6 +25,7 @@ from kgx.models.kge.kernels import (
     clear,
     dot,
     fetch,
+    inlined,
     kernel,
 )
 from kgx.models.kge.rounding import Rounded, products, rounded
@@ -106,9 +107,11 @@ class Contrast:
         firsts = np.flatnonzero(run_starts(keys >> 32))
         rows, order, firsts = keys[firsts] >> 32, keys & 0xFFFFFFFF, np.append(firsts, count)
         for start, stop in spans(len(rows), _GRADIENTS_AT_ONCE // dim):
-            part, gradients = rows[start:stop], aligned(stop - start, dim)
-            _sum_terms(terms, order, firsts[start:], part, self._table, self._queries, of_entities, gradients)
-            yield part, gradients
+            block, gradients = rows[start:stop], aligned(stop - start, dim)
+            _sum_terms(
+                terms, order, firsts[start:], block, self._table, self._queries, of_entities, gradients
+            )
+            yield block, gradients
 
 
 @kernel
@@ -212,7 +215,7 @@ def _sum_terms(
         add_scaled(gradient, shrink, table[rows[i]])
 
 
-@kernel
+@inlined
 def _score(query: Floats, candidate: Floats, euclidean: bool) -> np.float32:
     if not euclidean:
         return dot(query, candidate)
@@ -222,6 +225,6 @@ def _score(query: Floats, candidate: Floats, euclidean: bool) -> np.float32:
     return -np.float32(math.sqrt(total))
 
 
-@kernel
+@inlined
 def _share(logit: np.float32) -> float:
     return math.exp(min(max(np.float64(logit), -200.0), 200.0))

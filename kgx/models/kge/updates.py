@@ -21,7 +21,7 @@ from kgx.models.saving import load_model
 
 _SETTLING_EPOCHS = 4
 # Earlier vectors move as slowly as if they had been trained for this many epochs.
-_ASSUMED_EPOCHS = 40
+_ASSUMED_EPOCHS = 160
 _FROZEN = 1e30
 
 

@@ -1,22 +1,24 @@
 """What all of dblp and of DBpedia would need, in proportion to a sample that is parsed, loaded and trained on."""
 
 import json
-import resource
-import sys
+import os
+import re
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import kgx
 from benchmarks.datasets import DBLP_RDF, _write
 from benchmarks.harness import run_measured, slow_benchmark, timed
 from benchmarks.loading import LINKS, LITERALS, copies
-from benchmarks.servers import fresh_database
+from kgx.database.server.local import LocalServer
 from kgx.sources.open import open_sources
 from kgx.sources.triples import Tally
+from kgx.workflows.database import Database
 
 # dblp's RDF of June 2026, and DBpedia's Snapshot 2021-12 as its release notes round it.
 WHOLE = {"dblp": 574_000_000, "DBpedia": 1_000_000_000}
-DBLP_RECORDS, DBPEDIA_COPIES = 120_000, 3
+DBLP_RECORDS, DBPEDIA_COPIES = 80_000, 2
 UNITS = {
     "count": {" billion": 1e9, "M": 1e6, "": 1},
     "seconds": {" h": 3600, " min": 60, " s": 1},
@@ -38,10 +40,12 @@ def _sample(name, folder):
     return "dblp", {"dump": str(folder / "dblp.nt.gz"), "everything": True}
 
 
-def _measure(source, options):
+def _measure(source, options, home):
     tally = Tally()
     parsing, _ = timed(lambda: sum(map(len, open_sources(source, **options)[0].batches(tally))))
-    with fresh_database() as db:
+    os.environ["KGX_HOME"] = str(home)
+    with Database(LocalServer.default()) as db, ExitStack() as ending:
+        ending.callback(db.server.stop)
         loading, summary = timed(lambda: db.load(source, bulk="always", **options))
         store = sum(file.stat().st_size for file in (db.server.home / "data/databases/neo4j").rglob("*"))
         nodes, links, projection, training, epoch = json.loads(run_measured("-m", "benchmarks.sizing")[2])
@@ -63,21 +67,23 @@ def _measure(source, options):
 def whole_dumps(*names):
     for name in names or WHOLE:
         with tempfile.TemporaryDirectory() as folder:
-            figures = _measure(*_sample(name, Path(folder)))
+            figures = _measure(*_sample(name, Path(folder)), Path(folder, "home"))
         for kind, factor in (("measured", 1), ("extrapolated", WHOLE[name] / figures["Triples read"][0])):
             cells = {title: _shown(value * factor, unit) for title, (value, unit) in figures.items()}
             yield {"Data": f"{name}, {kind}"} | cells
 
 
 def _peak():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    """This process's own, from Linux. `getrusage` would count the peak of the process that started it."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def _project_and_train():
-    """Peaks count from that of a tiny run, so that the libraries' own memory is not multiplied."""
+    """Peaks count from the end of a tiny run, so that the libraries' own memory is not multiplied."""
     options = {"epochs": 1, "holdout": 0, "device": "cpu"}
-    with kgx.connect() as db:
+    with Database(LocalServer.default()) as db:
         kgx.train("transe", kgx.read_graph(Path(kgx.__file__).parent / "workflows/films.ttl"), **options)
+        Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to what is in use now.
         before = _peak()
         graph = db.graph()
     projection = _peak() - before

@@ -3,9 +3,6 @@
 import json
 import subprocess
 from contextlib import ExitStack
-from copy import deepcopy
-from functools import partialmethod
-from unittest.mock import patch
 
 import numpy as np
 
@@ -17,8 +14,6 @@ from benchmarks.two_nodes import isolated, two_nodes
 from kgx.core.parallel import map_pieces
 from kgx.sources.open import open_sources
 from kgx.sources.triples import Tally
-
-RUNS = (("transh", "codex-s"), ("complex", "codex-s"), ("transe", "fb15k-237"))
 
 
 def _jobs():
@@ -92,45 +87,6 @@ def overhead():
         yield from (json.loads(line) for line in process.stdout if line.startswith("{"))
     if process.returncode:
         raise RuntimeError("The run on two nodes failed.")
-
-
-def _epoch_as_on_a_large_cluster(learner, random, pace, sizes):
-    """One process takes every worker's batch in turn, and holds the updates back until the step is whole."""
-    from kgx.models.kge.together import most_workers, train_share
-
-    size, left, held = most_workers(learner), sum(1 for _ in learner.batches(deepcopy(random))), []
-    sizes.append(size)
-
-    def exchange(message):
-        nonlocal held, left
-        held, left = [*held, message], left - 1
-        if len(held) < size and left:
-            return []
-        whole, held = held, []
-        return whole
-
-    share = train_share(learner, random, pace, 0, 1, exchange)
-    for name, tensor in learner.state().items():
-        tensor.copy_(share.state[name])
-    return share.loss / share.answers
-
-
-@slow_benchmark
-def large_clusters(*names):
-    """The arithmetic of as many workers as a graph can have, without a cluster."""
-    for model, data in [run for run in RUNS if not names or run[0] in names]:
-        graph, sizes = kgx.read_graph(DATA / data), []
-        alone = kgx.train(model, graph, device="cpu", refit=False).summary["metrics"]["mrr"]
-        epoch = partialmethod(_epoch_as_on_a_large_cluster, sizes=sizes)
-        with patch("kgx.models.kge.learner.LinkLearner.epoch", epoch):
-            spread = kgx.train(model, graph, device="cpu", refit=False).summary["metrics"]["mrr"]
-        yield {
-            "Model": f"{model}, {data}",
-            "Workers": str(sizes[-1]),
-            "Test MRR": f"{spread:.3f}",
-            "Alone": f"{alone:.3f}",
-            "Target": _within_a_hundredth(alone, spread),
-        }
 
 
 if __name__ == "__main__":

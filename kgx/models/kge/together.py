@@ -88,7 +88,7 @@ def epoch_together(gang: "Gang", learner: "LinkLearner", random: np.random.Gener
     return sum(each.loss for each in shares) / sum(each.answers for each in shares)
 
 
-def most_workers(learner: "LinkLearner") -> int:
+def _most_workers(learner: "LinkLearner") -> int:
     """How many workers may take a batch in one step. Any others only apply the updates."""
     return max(2, learner.query_count // (_FEWEST_STEPS * learner.recipe.batch_size))
 
@@ -101,7 +101,7 @@ def train_share(
     entities, relations = _Replica(cast(Table, learner.entities)), _Replica(learner.relations)
     learner.entities, learner.relations = entities, relations
     batches, loss, answers = learner.batches(random), 0.0, 0
-    busy = min(size, most_workers(learner))
+    busy = min(size, _most_workers(learner))
     while turn := list(islice(batches, busy)):
         if rank < len(turn):
             loss += float(learner.step(turn[rank], pace))

@@ -80,12 +80,13 @@ def neo4j_address(tmp_path_factory):
 
 
 def empty(db):
-    """Remove all data, constraints and indexes but Neo4j's own."""
+    """Remove all data, constraints and indexes. Those on kgx's records stay, or Neo4j would plan each query anew."""
     with db.session() as session:
         session.run("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS").consume()
-    for (name,) in db.fetch("SHOW CONSTRAINTS YIELD name"):
+    others = "NOT name STARTS WITH 'kgx_Kgx'"
+    for (name,) in db.fetch(f"SHOW CONSTRAINTS YIELD name WHERE {others}"):
         db.execute(f"DROP CONSTRAINT {quote(name)}")
-    for (name,) in db.fetch("SHOW INDEXES YIELD name, type WHERE type <> 'LOOKUP' RETURN name"):
+    for (name,) in db.fetch(f"SHOW INDEXES YIELD name, type WHERE type <> 'LOOKUP' AND {others} RETURN name"):
         db.execute(f"DROP INDEX {quote(name)}")
 
 

@@ -89,7 +89,7 @@ def worker(db: Connection, *, once: bool = False, heartbeat: Path | None = None)
     outcomes = Counter(done=0, failed=0)
     if heartbeat:
         check_writable(Path(heartbeat))
-    beat = Path(heartbeat).touch if heartbeat else lambda: None
+    beat: Callable[[], None] = Path(heartbeat).touch if heartbeat else lambda: None
     with _until_terminated():
         # A server that is wrong from the start is an error, not an outage.
         db.check_writable()

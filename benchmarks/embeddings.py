@@ -11,6 +11,7 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+import psutil
 
 import kgx
 from benchmarks.harness import (
@@ -275,6 +276,7 @@ def scale() -> Iterator[dict[str, str]]:
             "CPU time of a step": f"{1000 * run['step']:.1f} ms",
             "Steps in an epoch": f"{run['steps']:,}",
             "Peak memory": f"{peak:.2f} GB",
+            "Held before training": f"{run['before'] / 1e9:.2f} GB",
             "Target: parameters, optimiser and 1 GB": goal(f"{allowed:.2f} GB", peak <= allowed),
         }
 
@@ -309,7 +311,9 @@ def _train_at_scale(entities: int) -> dict[str, float]:
     LinkLearner.epoch = timed_epoch
     # A thousand test triples, since ranking goes block by block and more would only take longer.
     holdout = 100 / entities
-    kgx.train("rotate", _generated_graph(entities), epochs=1, holdout=holdout, refit=False, device="cpu")
+    graph = _generated_graph(entities)
+    figures["before"] = psutil.Process().memory_info().rss
+    kgx.train("rotate", graph, epochs=1, holdout=holdout, refit=False, device="cpu")
     return figures
 
 

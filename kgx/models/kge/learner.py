@@ -42,7 +42,7 @@ class LinkLearner:
 
     def use(self, triples: Triples, seed: int, weight: float = 1.0) -> None:
         # The old index goes first, since two of a large graph's take much memory.
-        self._batches = None
+        self.drop_triples()
         weights = np.full(2 * self.size.relations, weight, np.float32)
         if self.recipe.sampler == "bernoulli":
             weights *= 2 * corruption_shares(triples, self.size)
@@ -54,6 +54,9 @@ class LinkLearner:
             triples, self.size, weights, self.recipe.merge, seed, popularity=popularity, lenient=lenient
         )
         self.entities.use(triples)
+
+    def drop_triples(self) -> None:
+        self._batches = None
 
     def use_all(self, split: Split, seed: int) -> None:
         """Take in the held-out triples, so that a few more epochs fit them as well as the others."""
@@ -140,7 +143,7 @@ def new_learner(
     else:
         values = torch.from_numpy(aligned(size.entities, recipe.dim))
         values.normal_(0, recipe.initial_scale, generator=random)
-        entities = Table(values.to(device), recipe.learning_rate, by_row=True)
+        entities = Table(values.to(device), recipe.learning_rate, by_row=recipe.by_row)
     values = scorer.initial_relations(2 * size.relations, recipe.dim, random)
     relations = Table(values.to(device), recipe.learning_rate * recipe.relation_rate)
     return LinkLearner(scorer, entities, relations, size, recipe)

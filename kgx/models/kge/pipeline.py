@@ -73,6 +73,8 @@ def train_links(
             take_over(learner, simpler)
         history = experiment.train(learner, training.checkpoint)
         trained = time.perf_counter()
+        # Their index is large, and judging needs the room.
+        learner.drop_triples()
         summary, thresholds = experiment.judge(learner.embedding())
         judged = time.perf_counter()
         if training.refit and (experiment.split.parts != TRAIN).any():
@@ -203,9 +205,9 @@ class Experiment:
 
 
 def memory_needed(graph: Graph, scorer: Scorer, recipe: Recipe) -> int:
-    """Bytes for the parameters and the relations' Adagrad sums, the index of triples, and one step."""
+    """Bytes for the parameters and Adagrad's sums, the index of triples, and one step."""
     width = scorer.initial_relations(1, recipe.dim, torch.Generator()).shape[1]
-    numbers = graph.node_count * recipe.dim + 4 * len(graph.type_names) * width
+    numbers = (1 if recipe.by_row else 2) * graph.node_count * recipe.dim + 4 * len(graph.type_names) * width
     queries = min(recipe.batch_size, 2 * graph.relationship_count)
     scores = queries * min(recipe.negatives, graph.node_count)
     return 4 * numbers + 70 * graph.relationship_count + 16 * scores + 64 * queries * recipe.dim

@@ -69,6 +69,8 @@ class Recipe:
         pressure: The weight of the negatives in the softmax. Below 1, answers that already win are left alone.
         popularity: An entity's chance of being a negative grows as its degree to this power.
         draws: How many negatives carry the gradient for an answer that loses.
+        by_row: Whether an entity's numbers share one Adagrad rate. It halves the memory, but costs the models
+            that score by a product about .01 of MRR.
         matrices: For a model with a matrix for each relation, the most relations in a batch.
         warm_up: For a model that starts from a simpler one, that one's epochs for each of its own.
     """
@@ -89,6 +91,7 @@ class Recipe:
     pressure: float = 1 / 16
     popularity: float = 0.0
     draws: int = 12
+    by_row: bool = True
     matrices: int = 32
     warm_up: int = 0
 
@@ -98,16 +101,17 @@ class Recipe:
 
 
 _TABLES = Recipe(popularity=0.6, draws=8)
+_PRODUCTS = replace(_TABLES, by_row=False, penalty=0.05, draws=12)
 _PROJECTED = replace(_TABLES, batch_size=512, negatives=512, warm_up=6)
 _RECIPES = {
     "transe": _TABLES,
     "transh": replace(_PROJECTED, relation_rate=0.3),
     "transr": replace(_PROJECTED, dim=128, learning_rate=0.15, relation_rate=0.005),
     "rotate": replace(_TABLES, learning_rate=0.2, relation_rate=3),
-    "distmult": replace(_TABLES, penalty=0.065),
-    "complex": replace(_TABLES, penalty=0.055),
-    "hole": replace(_TABLES, penalty=0.05),
-    "rescal": replace(_TABLES, penalty=0.05, dim=128, relation_rate=0.1, warm_up=4),
+    "distmult": replace(_PRODUCTS, penalty=0.065),
+    "complex": _PRODUCTS,
+    "hole": _PRODUCTS,
+    "rescal": replace(_PRODUCTS, dim=128, relation_rate=0.1, warm_up=4),
 }
 # From this many entities on, vectors are shorter and training is briefer, since both cost much more.
 _MANY_ENTITIES = 50_000
@@ -125,7 +129,8 @@ def recipe_for(name: str, graph: Graph, training: Training) -> Recipe:
         recipe, epochs = replace(recipe, dim=128, negatives=512), 0.6 * epochs
     epochs = _within(epochs, 5, 100)
     if training.preset == "best":
-        recipe, epochs = replace(recipe, dim=2 * recipe.dim, negatives=3 * recipe.negatives), 1.5 * epochs
+        recipe = replace(recipe, dim=2 * recipe.dim, negatives=2 * recipe.negatives, draws=16, by_row=False)
+        epochs *= 1.5
     return replace(recipe, epochs=math.ceil(epochs / max(1, recipe.warm_up)))
 
 

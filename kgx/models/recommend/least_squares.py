@@ -1,20 +1,24 @@
 """Alternating least squares, for ratings and for likes."""
 
-from collections.abc import Callable
-
-import numba
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from kgx.algorithms.compiled import Function
+from kgx.algorithms.walks.simd import (
+    Width,
+    add_scaled,
+    aligned_zeros,
+    dot,
+    hot_loop,
+    load,
+    store,
+    width_of,
+    zeros,
+)
 from kgx.core.parallel import map_threads, thread_count
 from kgx.models.recommend.interactions import Interactions
 from kgx.models.recommend.rankers import FactorRatings, Factors, Floats
 
-_kernel: Callable[[Function], Function] = numba.njit(
-    cache=True, nogil=True, fastmath=True, error_model="numpy"
-)
 # Each row starts from its last solution, so a few steps of conjugate gradients are enough.
 _STEPS = 3
 _ENTRIES_AT_ONCE = 2**20
@@ -67,31 +71,25 @@ def _solve(
     cuts = np.searchsorted(work, np.linspace(0, work[-1], pieces + 1))
     starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
 
+    padded, fixed, gram = map(_padded, (solved, fixed, gram))
+
     def piece(number: int) -> None:
         first, last = cuts[number], cuts[number + 1]
-        _descend(
-            solved[first:last], fixed, starts[first : last + 1], columns, wanted, np.float32(weight), gram
-        )
+        system = fixed, starts[first : last + 1], columns, wanted, np.float32(weight), gram
+        _descend(padded[first:last], *system, aligned_zeros(1, len(gram)), width_of(fixed))
 
     for _ in map_threads(piece, range(pieces)):
         pass
+    solved[:] = padded[:, : solved.shape[1]]
 
 
-@_kernel
-def _dot(left: Floats, right: Floats) -> np.float32:
-    total = np.float32(0)
-    for k in range(len(left)):
-        total += left[k] * right[k]
-    return total
+def _padded(matrix: Floats) -> Floats:
+    padded = aligned_zeros(*matrix.shape)
+    padded[:, : matrix.shape[1]] = matrix
+    return padded
 
 
-@_kernel
-def _add(total: Floats, factor: np.float32, vector: Floats) -> None:
-    for k in range(len(total)):
-        total[k] += factor * vector[k]
-
-
-@_kernel
+@hot_loop
 def _descend(
     solved: Floats,
     fixed: Floats,
@@ -100,38 +98,32 @@ def _descend(
     wanted: Floats,
     weight: np.float32,
     gram: Floats,
+    scratch: Floats,
+    width: Width,
 ) -> None:
-    dim = solved.shape[1]
-    residual, direction, image = (
-        np.empty(dim, np.float32),
-        np.empty(dim, np.float32),
-        np.empty(dim, np.float32),
-    )
     for row in range(len(solved)):
-        x = solved[row]
         if starts[row] == starts[row + 1]:
-            for k in range(dim):
-                x[k] = 0
+            store(solved, row, zeros(width))
             continue
-        for k in range(dim):
-            residual[k] = -_dot(gram[k], x)
+        x, residual = load(solved, row, width), zeros(width)
+        for k in range(len(gram)):
+            residual = add_scaled(residual, -solved[row, k], load(gram, k, width))
         for entry in range(starts[row], starts[row + 1]):
-            vector = fixed[columns[entry]]
-            _add(residual, wanted[entry] - weight * _dot(vector, x), vector)
-        size = _dot(residual, residual)
-        for k in range(dim):
-            direction[k] = residual[k]
+            vector = load(fixed, columns[entry], width)
+            residual = add_scaled(residual, wanted[entry] - weight * dot(vector, x), vector)
+        direction, size = residual, dot(residual, residual)
         for _ in range(_STEPS):
             if size < 1e-18:
                 break
-            for k in range(dim):
-                image[k] = _dot(gram[k], direction)
+            store(scratch, 0, direction)
+            image = zeros(width)
+            for k in range(len(gram)):
+                image = add_scaled(image, scratch[0, k], load(gram, k, width))
             for entry in range(starts[row], starts[row + 1]):
-                vector = fixed[columns[entry]]
-                _add(image, weight * _dot(vector, direction), vector)
-            length = size / _dot(direction, image)
-            _add(x, length, direction)
-            _add(residual, -length, image)
-            earlier, size = size, _dot(residual, residual)
-            for k in range(dim):
-                direction[k] = residual[k] + size / earlier * direction[k]
+                vector = load(fixed, columns[entry], width)
+                image = add_scaled(image, weight * dot(vector, direction), vector)
+            length = size / dot(direction, image)
+            x, residual = add_scaled(x, length, direction), add_scaled(residual, -length, image)
+            earlier, size = size, dot(residual, residual)
+            direction = add_scaled(residual, size / earlier, direction)
+        store(solved, row, x)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -214,7 +214,7 @@ def _rarity(holders: NDArray[np.integer], count: int) -> NDArray[np.float64]:
     return np.asarray(1 + np.log(count / np.maximum(holders, 1)))
 
 
-def _rows(count: int, **values: object) -> pl.DataFrame:
+def _rows(count: int, **values: Any) -> pl.DataFrame:
     """Each value is one for all rows, or one for each."""
     single = (str, bool, float)
     return pl.DataFrame(

@@ -1,10 +1,12 @@
 """A connection to Neo4j: transactions with retries, and errors that a user can act on."""
 
 import logging
+import secrets
 import ssl
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, Self, TypeVar
 
 import neo4j
@@ -16,12 +18,13 @@ from kgx.database.address import Address
 from kgx.database.server.local import USERNAME, LocalServer
 
 Returned = TypeVar("Returned")
-Transaction = neo4j.ManagedTransaction
+Transaction = neo4j.Transaction
 
 OLDEST_NEO4J = (5, 26)
 # A suspended client holds its locks until its transaction times out.
 WRITE_SECONDS = 120.0
-_UNHEARD_COMMITS = 3
+RETRY_SECONDS = 30.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 4.0
 
 # Without a handler, Python prints the driver's notes on retries to standard error.
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
@@ -180,23 +183,25 @@ class Connection:
         seconds: float | None = WRITE_SECONDS,
     ) -> Returned:
         """Run `work` in one transaction. It is retried after passing faults, even if it had in fact committed."""
+        # The driver's own retries would repeat a commit that is too large, and not one that went unheard.
+        deadline, pause = None, _FIRST_PAUSE
+        while True:
+            with self.session(write=write) as session:
+                try:
+                    with session.begin_transaction({"app": "kgx"}, seconds) as transaction:
+                        return work(transaction)
+                except (DriverError, Neo4jError) as error:
+                    deadline = deadline or time.monotonic() + RETRY_SECONDS
+                    if time.monotonic() >= deadline or not self._may_pass(error):
+                        raise
+            # Two writers that deadlocked must not come back together.
+            time.sleep(pause * (0.5 + secrets.randbelow(100) / 100))
+            pause = min(2 * pause, _LONGEST_PAUSE)
 
-        @neo4j.unit_of_work(timeout=seconds, metadata={"app": "kgx"})
-        def attempt(transaction: Transaction) -> Returned:
-            try:
-                return work(transaction)
-            except Neo4jError as error:
-                if isinstance(refusal := self._refusal(error), OutOfMemoryError):
-                    raise refusal from error
-                raise
-
-        with self.session(write=write) as session:
-            run = session.execute_write if write else session.execute_read
-            # The driver retries every passing fault but a connection that is cut during the commit.
-            for _ in range(_UNHEARD_COMMITS):
-                with suppress(IncompleteCommit):
-                    return run(attempt)
-            return run(attempt)
+    def _may_pass(self, error: DriverError | Neo4jError) -> bool:
+        if isinstance(error, Neo4jError) and isinstance(self._refusal(error), OutOfMemoryError):
+            return False
+        return error.is_retryable() or isinstance(error, IncompleteCommit)
 
     def fetch(self, text: str, /, **parameters: Any) -> list[neo4j.Record]:
         """The rows of a query that only reads."""

@@ -13,7 +13,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import psutil
@@ -43,7 +43,6 @@ class Lease:
         self._token = secrets.token_hex(8)
         self._threads = threading.local()
         self._lanes_given = itertools.count()
-        self._renewing = threading.RLock()
         self._lane_locks = [threading.Lock() for _ in range(LANES)]
 
     def _lane(self) -> int:
@@ -138,10 +137,6 @@ class Lease:
             milliseconds=int(self.seconds * 1000),
         )
 
-    def paused(self) -> AbstractContextManager[object]:
-        """Keep the renewals from using the connection, so that it can be closed."""
-        return self._renewing
-
     def release(self) -> None:
         self._delete(self._token)
 
@@ -165,9 +160,8 @@ def lease(db: Connection, name: str, seconds: float = LEASE_SECONDS) -> Iterator
     def keep_renewing() -> None:
         while not finished.wait(seconds / 6):
             # If the server stays away, the holder's next transaction says so.
-            with held.paused(), suppress(KgxError):
-                if not finished.is_set():
-                    held.renew()
+            with suppress(KgxError):
+                held.renew()
 
     threading.Thread(target=keep_renewing, name=f"kgx lease {name}", daemon=True).start()
     server_is_lost = False

@@ -7,10 +7,8 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from urllib.parse import urlsplit
 
-import neo4j
 import numpy as np
 import pytest
 
@@ -102,8 +100,7 @@ def relay(ring):
 @pytest.fixture
 def relayed(ring, relay, monkeypatch):
     """A connection through the relay, which retries at once and not for long."""
-    impatient = partial(neo4j.GraphDatabase.driver, initial_retry_delay=0.01, max_transaction_retry_time=0.5)
-    monkeypatch.setattr(neo4j.GraphDatabase, "driver", impatient)
+    monkeypatch.setattr("kgx.database.connection.RETRY_SECONDS", 0.5)
     with Database(replace(ring.address, uri=f"bolt://127.0.0.1:{relay.listener.getsockname()[1]}")) as db:
         yield db
 

@@ -7,7 +7,7 @@ import trustme
 
 import kgx
 from kgx.cli.main import main
-from kgx.core.results import Vectors
+from kgx.core.results import NodeValues, Pairs, Vectors
 from kgx.database.server.local import LocalServer
 from tests.servers.releases import NEWEST, configure
 
@@ -67,16 +67,23 @@ def test_the_main_jobs_work_through_routing_and_tls(routed, films, tmp_path):
     assert routed.fetch("MATCH (n:Resource) RETURN count(n)")[0][0] == 0
 
 
-def test_vectors_that_exceed_the_transaction_limit_are_written_in_smaller_batches(routed):
-    routed.execute("UNWIND range(1, 400) AS i CREATE (:Wide {uri: 'urn:wide:' + i})")
-    graph = routed.graph(labels=["Wide"])
-    # 6.5 MB as 32-bit numbers.
-    matrix = np.random.default_rng(0).random((400, 4096), np.float32)
-    routed.write(Vectors(graph, matrix), "wide", index=False)
-    stored = routed.fetch("MATCH (n:Wide) RETURN n.wide[4095] ORDER BY n.uri")
-    assert [value for (value,) in stored] == pytest.approx(matrix[:, -1])
-    routed.drop("wide")
-    routed.execute("MATCH (n:Wide) DELETE n")
+def test_results_that_exceed_the_transaction_limit_are_written_in_smaller_batches(routed):
+    # Beside long texts, the limit is reached only in the commit.
+    count, each = 5000, "CALL (n) { %s } IN TRANSACTIONS OF 100 ROWS"
+    with routed.session() as session:
+        create = each % "CREATE (:Page {uri: 'urn:' + n + $padding})"
+        session.run(f"UNWIND range(1, {count}) AS n {create}", padding="x" * 1000).consume()
+    graph, rows = routed.graph(labels="Page"), np.arange(count)
+    for result, name in [
+        (NodeValues(graph, rows), "number"),
+        (Pairs(graph, rows[:-1], rows[1:], rows[1:]), "LIKE"),
+        (Vectors(graph, np.ones((400, 4096)), rows=rows[:400]), "vector"),
+    ]:
+        routed.write(result, name, index=False)
+    stored = "MATCH (n:Page) RETURN count(DISTINCT n.number), count(n.vector), sum(COUNT { (n)-[:LIKE]->() })"
+    assert routed.fetch(stored)[0].values() == [count, 400, count - 1]
+    with routed.session() as session:
+        session.run(f"MATCH (n:Page) {each % 'DETACH DELETE n'}").consume()
 
 
 @pytest.mark.parametrize("scheme", ["bolt", "neo4j"])

@@ -49,8 +49,8 @@ def imported(tmp_path_factory, awkward_files):
 
 @pytest.fixture
 def own(imported, monkeypatch):
-    # The driver would try again for half a minute.
-    monkeypatch.setattr("neo4j._conf.WorkspaceConfig.max_transaction_retry_time", 0.0)
+    # kgx would try again for half a minute.
+    monkeypatch.setattr("kgx.database.connection.RETRY_SECONDS", 0.0)
     with Connection(imported[0]) as database:
         with database.session() as session:
             session.run("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS OF 200 ROWS").consume()

@@ -67,8 +67,10 @@ class Jvm:
             self._recording.unlink(missing_ok=True)
 
     def _accepts(self, *options: str) -> bool:
+        # A cut-off archive crashes Java, which leaves a report in the working folder.
+        command = [*self._command, *options, "-version"]
         return not subprocess.run(
-            [*self._command, *options, "-version"], capture_output=True, check=False
+            command, cwd=self._plugins.parent, capture_output=True, check=False
         ).returncode
 
 

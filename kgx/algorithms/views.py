@@ -74,7 +74,8 @@ def walk_matrix(graph: Graph) -> "csr_array":
 
 def simple(graph: Graph) -> "csr_array":
     """The symmetric matrix of neighbours: no direction, no loops, and parallel weights added up."""
-    return loopless(graph.undirected)
+    # An undirected graph that cached itself as `undirected` would hold its memory until a full collection.
+    return loopless(graph.undirected if graph.directed else graph)
 
 
 def oriented(graph: Graph, direction: Direction) -> Graph:

@@ -8,6 +8,8 @@ from kgx.algorithms.views import Nodes
 
 COARSEST_NODES_PER_GROUP = 20
 LEAST_SHRINKAGE = 0.05
+# Links shrink far more slowly than nodes. A level with so many is kept only if it has half those of the one before.
+LARGE_LEVEL = 5_000_000
 
 
 def coarsen(
@@ -24,8 +26,12 @@ def coarsen(
         parent, coarse_size = compact(leaders)
         if coarse_size > size * (1 - LEAST_SHRINKAGE):
             break
-        parents.append(parent)
-        levels.append(contract(levels[-1], parent, coarse_size))
+        coarser = contract(levels[-1], parent, coarse_size)
+        if parents and len(levels[-1].ends) > max(LARGE_LEVEL, len(levels[-2].ends) / 2):
+            levels[-1], parents[-1] = coarser, parent[parents[-1]]
+        else:
+            levels.append(coarser)
+            parents.append(parent)
         groups = groups[leaders == np.arange(size)]
     return levels, parents
 

@@ -66,12 +66,12 @@ class Closest:
         return Best(heads, np.full(shape, -1, np.int32), np.full(shape, -np.inf), *barred)
 
     def pairs(self, graph: Graph, best: Best, **summary: Any) -> Pairs:
-        rows, places = np.nonzero(best.tails >= 0)
-        heads, tails = best.heads[rows].astype(np.int32), best.tails[rows, places]
+        kept, degrees = best.tails >= 0, graph.degrees.astype(np.int32)
+        heads, tails = np.repeat(best.heads.astype(np.int32), kept.sum(axis=1)), best.tails[kept]
         # Of equal scores, that between better-connected nodes rests on more evidence, so it comes first.
-        order = np.argsort(-np.minimum(graph.degrees[heads], graph.degrees[tails]), kind="stable")
-        scores = best.scores[rows, places][order]
-        result = Pairs(graph, heads[order], tails[order], scores, summary={"pairs": len(rows), **summary})
+        order = np.argsort(-np.minimum(degrees[heads], degrees[tails]), kind="stable")
+        scores = best.scores[kept][order]
+        result = Pairs(graph, heads[order], tails[order], scores, summary={"pairs": len(heads), **summary})
         result.only_heads = len(self.seeds) > 0
         return result
 

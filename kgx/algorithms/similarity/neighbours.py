@@ -89,14 +89,19 @@ def neighbourhood_overlap(graph: Graph, *, k: Count | None = None, seeds: Sequen
         seeds: The key or name of a node whose ties are wanted. By default all.
     """
     closest = Closest(k, seeds)
-    best, (first, second, _) = closest.empty(graph), simple_pairs(graph)
+    best = closest.empty(graph)
+    _offer_overlaps(graph, best)
+    return closest.pairs(graph, best)
+
+
+def _offer_overlaps(graph: Graph, best: Best) -> None:
+    first, second, _ = simple_pairs(graph)
     shared, degrees = pair_triangles(graph), np.diff(simple(graph).indptr)
     scores = ratio(shared, degrees[first] + degrees[second] - 2 - shared)
     rows = np.full(graph.node_count, -1)
     rows[best.heads] = np.arange(len(best.heads))
     for heads, tails in ((second, first), (first, second)):
         _offer_all(best, rows[heads], tails, scores)
-    return closest.pairs(graph, best)
 
 
 def _closest(graph: Graph, sharing: Sharing, *, over_union: bool = False, favour_rare: bool = False) -> Pairs:

@@ -53,6 +53,8 @@ def stats(
             each = makers[name]()
             figures[name] = _figures(each, samples, seed)
             distributions.append(_degree_distribution(each).with_columns(graph=pl.lit(name)))
+            # Its matrices go before the next graph's are made.
+            del each
 
     columns = [pl.Series(name, list(each.values()), pl.Float64) for name, each in figures.items()]
     summary = _as_stored(graph) | figures["graph"] | {"distances_sampled": (samples or size) < size}

@@ -106,13 +106,15 @@ _PROJECTED = replace(_TABLES, batch_size=512, negatives=512, warm_up=6)
 _RECIPES = {
     "transe": _TABLES,
     "transh": replace(_PROJECTED, relation_rate=0.3),
-    "transr": replace(_PROJECTED, dim=128, learning_rate=0.15, relation_rate=0.005),
+    "transr": replace(_PROJECTED, dim=192, learning_rate=0.12, relation_rate=0.005),
     "rotate": replace(_TABLES, learning_rate=0.2, relation_rate=3),
     "distmult": replace(_PRODUCTS, penalty=0.065),
     "complex": _PRODUCTS,
     "hole": _PRODUCTS,
     "rescal": replace(_PRODUCTS, dim=128, relation_rate=0.1, warm_up=4),
 }
+# The other models gain from a higher rate on a small graph, and these lose.
+_TRANSLATIONS = ("transe", "transh", "transr")
 # From this many entities on, vectors are shorter and training is briefer, since both cost much more.
 _MANY_ENTITIES = 50_000
 
@@ -123,7 +125,8 @@ def recipe_for(name: str, graph: Graph, training: Training) -> Recipe:
     # A small graph needs less of a penalty, and a sparse one more.
     strength = min(1, math.sqrt(entities / 10_000)) * _within(math.sqrt(10 * entities / triples), 1, 2)
     # The more triples there are, the more often an epoch meets each entity.
-    epochs, haste = 12_000 / math.sqrt(triples), _within((300_000 / triples) ** (1 / 3), 1, 2)
+    epochs = 12_000 / math.sqrt(triples)
+    haste = 1 if name in _TRANSLATIONS else _within((300_000 / triples) ** (1 / 3), 1, 2)
     recipe = replace(recipe, penalty=strength * recipe.penalty, learning_rate=haste * recipe.learning_rate)
     if entities >= _MANY_ENTITIES:
         recipe, epochs = replace(recipe, dim=128, negatives=512), 0.6 * epochs

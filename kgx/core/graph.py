@@ -279,9 +279,14 @@ class Graph:
             type_names=tuple(self.type_names[each] for each in type_rows),
         )
 
-    @cached_property
+    @property
     def undirected(self) -> "Graph":
-        return replace(self, directed=False) if self.directed else self
+        # A graph that cached itself would keep its matrices until the garbage collector ran.
+        return self._without_direction if self.directed else self
+
+    @cached_property
+    def _without_direction(self) -> "Graph":
+        return replace(self, directed=False)
 
     @cached_property
     def degrees(self) -> NDArray[np.int64]:

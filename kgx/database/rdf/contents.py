@@ -9,9 +9,12 @@ from urllib.parse import quote
 import polars as pl
 import pyoxigraph as ox
 
+from kgx.core.graph import positions
+from kgx.core.parallel import map_threads
 from kgx.core.progress import task
 from kgx.database.connection import Connection
 from kgx.database.name_map import read_name_map
+from kgx.database.parameters import LongList
 from kgx.database.projection.identity import MARK, NEOSEMANTICS_LABELS, Identity
 from kgx.database.rdf.annotations import ITS_LINK
 from kgx.database.rdf.change import IN_RANGE, KEY, READ_ROWS, id_ranges
@@ -28,7 +31,8 @@ _LINKS: dict[str, Any] = {
     "name": pl.String,
     "position": pl.Int64,
     "object": pl.String,
-    "origin": pl.List(pl.Int64),
+    "origin": pl.Int64,
+    "id": pl.Int64,
 }
 _N10S_BLANK = "bnode://"
 # What most keys look like. The others are checked one by one.
@@ -73,8 +77,9 @@ class Contents:
             for ids in ranges:
                 self._note_edited_annotations(ids)
         with task("Exporting", len(ranges)) as progress:
-            for ids in ranges:
-                yield self.triples(self._statements(ids))
+            # Two at a time, so that the server reads one range while the other is turned into triples.
+            for batch in map_threads(lambda ids: self.triples(self._statements(ids)), ranges, threads=2):
+                yield batch
                 progress.advance()
 
     def _fetch(self, query: str, **parameters: Any) -> list[Any]:
@@ -106,28 +111,37 @@ class Contents:
         *columns, detailed = self._fetch(
             "UNWIND range(0, size($ids) - 1) AS row MATCH (a)-[r]->(n) "
             f"WHERE id(a) = $ids[row] AND ($results OR r.kgx_derived IS NULL) AND {_is_data('n')} "
+            f"WITH row, r, n, {LINK_PROPERTIES} AS properties "
+            f"UNWIND [] + coalesce(r.kgx_origins, {NO_ORIGIN}) AS origin "
             f"RETURN collect(row), collect(type(r)), collect(coalesce({ITEM_POSITION}, 0)), collect({self._key}), "
-            f"collect([] + coalesce(r.kgx_origins, {NO_ORIGIN})), "
-            f"collect([id(r), {LINK_PROPERTIES}])",
-            ids=found,
+            "collect(origin), collect(id(r)), collect(CASE WHEN properties <> [] THEN [id(r), properties] END)",
+            ids=LongList(found),
         )[0]
         links = pl.DataFrame(dict(zip(_LINKS, columns, strict=True)), _LINKS)
         links = links.with_columns(
             subject=subjects.gather(links["row"]), position=pl.when(pl.col("position") > 0).then("position")
         )
-        parts = [terms, links.explode("origin")]
+        parts = [terms, links]
         if self._link_properties:
             parts += self._annotations(links, detailed)
-        return pl.concat(parts, how="diagonal")
+        statements = pl.concat(parts, how="diagonal")
+        return statements if self._parameters["results"] else self._without_new_results(statements)
+
+    def _without_new_results(self, statements: pl.DataFrame) -> pl.DataFrame:
+        """Leave out what a write-back has stored under a new name since the export began."""
+        new = set(read_name_map(self._db).results) - set(self.name_map.results)
+        return statements.filter(~pl.col("name").is_in(new)) if new else statements
 
     def _annotations(self, links: pl.DataFrame, detailed: list[Any]) -> list[pl.DataFrame]:
         """A reifier for each link with properties other than the copies of annotations, and its literals."""
-        rows = [row for row, (_, properties) in enumerate(detailed) if properties]
-        if not rows:
+        if not detailed:
             return []
-        literals = Stored([detailed[row][1] for row in rows], None, self.name_map).current()
+        # A link comes once for each of its origins.
+        links, (ids, properties) = links.unique("id"), zip(*dict(detailed).items(), strict=True)
+        rows = positions(pl.Series(ids), links["id"])
+        literals = Stored(list(properties), None, self.name_map).current()
         literals = literals.filter(pl.col("edited") | (pl.col("origin") != NO_ORIGIN))
-        reifiers = pl.Series([f"{BLANK}link{detailed[row][0]}" for row in rows])
+        reifiers = f"{BLANK}link" + pl.Series(ids).cast(pl.String)
         literals = literals.with_columns(subject=reifiers.gather(literals["owner"]))
         owners = literals.select("owner", "subject", "origin").unique()
         triples = self._with_iris(links[rows][owners["owner"]].with_columns(datatype=pl.lit(None, pl.String)))
@@ -176,9 +190,10 @@ class Contents:
         return self._resource(self.name_map.iris.get(name, name))
 
     def _resources(self, keys: pl.Series) -> pl.Series:
-        doubtful = keys.filter(
-            ~keys.str.contains(_SURELY_VALID) & ~keys.str.starts_with(TRIPLE_START)
-        ).unique()
+        distinct = keys.unique()
+        doubtful = distinct.filter(
+            ~distinct.str.contains(_SURELY_VALID) & ~distinct.str.starts_with(TRIPLE_START)
+        )
         return keys.replace({key: self._resource(key) for key in doubtful}) if len(doubtful) else keys
 
     def _resource(self, key: str) -> str:

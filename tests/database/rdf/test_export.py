@@ -5,6 +5,7 @@ import tarfile
 from collections import Counter
 
 import networkx
+import polars as pl
 import pyoxigraph as ox
 import pytest
 import rdflib
@@ -12,7 +13,7 @@ from rdflib.compare import isomorphic
 
 from kgx.core.errors import KgxError, UsageError
 from kgx.database.name_map import reserve_result_name
-from kgx.database.rdf.export import export, to_rdflib
+from kgx.database.rdf.export import DEFAULT_BASE, export, open_contents, to_rdflib
 from kgx.database.rdf.load import load
 from tests.database.rdf.graphs import canonical, exported, stated, write
 
@@ -128,3 +129,11 @@ def _by_component(quads):
     joined.add_nodes_from(quads)
     joined.add_edges_from((quad, term) for quad in quads for term in quad if isinstance(term, ox.BlankNode))
     return Counter(frozenset(canonical(group & quads)) for group in networkx.connected_components(joined))
+
+
+def test_a_result_that_is_written_during_an_export_stays_out_of_it(db, films):
+    db.load(films)
+    contents = open_contents(db, DEFAULT_BASE, results=False, link_properties=True)
+    before = pl.concat(contents.batches())
+    db.run("degree", write="busy", index=False)
+    assert pl.concat(contents.batches()).equals(before)

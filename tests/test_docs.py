@@ -53,3 +53,13 @@ def test_the_examples_run(page, db, films, tmp_path, monkeypatch):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([\w./-]+)(?:#[\w-]*)?\)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_table_of_figures_is_filled_and_has_a_job_that_rewrites_it(page):
+    blocks = re.findall(
+        r"<!-- figures: (\w+)\.(\w+) -->\n(.*?)<!-- end -->", page.read_text("utf-8"), re.DOTALL
+    )
+    for topic, job, table in blocks:
+        assert f"benchmark\ndef {job}(" in (ROOT / "benchmarks" / f"{topic}.py").read_text("utf-8"), job
+        assert table.startswith("|"), job

@@ -82,7 +82,7 @@ class _Session:
             if self._held:
                 return self._held.write(work)
             with self._db.session() as session, session.begin_transaction() as tx:
-                outcomes = work(tx)  # type: ignore[arg-type]
+                outcomes = work(tx)
                 tx.rollback()
                 return outcomes
         except DatabaseError as error:

@@ -19,7 +19,8 @@ def coarsen(
 
     With `groups`, only nodes of one group are matched.
     """
-    levels, parents = [level], []
+    levels = [level]
+    parents: list[Nodes] = []
     groups = np.zeros(len(level.masses), np.uint32) if groups is None else groups
     while (size := len(groups)) > COARSEST_NODES_PER_GROUP * count:
         leaders = _match(levels[-1], random.permutation(size).astype(np.uint32), groups)

@@ -106,7 +106,9 @@ def cut_graph(graph: Graph, cut: Cut, parts: Parts, method: Method) -> tuple[Lev
 
 
 def _spectral(level: Level, count: int, seed: int) -> Nodes:
-    groups = spectral_groups(level.matrix(), np.zeros(len(level.masses)), level.masses, count, seed)
+    groups = spectral_groups(
+        level.matrix(), len(level.ends), np.zeros(len(level.masses)), level.masses, count, seed
+    )
     return improve(level, groups.astype(np.uint32), count)
 
 

@@ -60,7 +60,7 @@ def hypergraph(
         first = parts.first_groups(graph, members[rows], count)
         if first is None:
             operator = aslinearoperator(left) @ aslinearoperator(right)
-            first = spectral_groups(operator, left @ shares, degrees[rows], count, parts.seed)
+            first = spectral_groups(operator, 2 * left.nnz, left @ shares, degrees[rows], count, parts.seed)
         known = np.flatnonzero(first >= 0)
         nodes, found = kernel_cover(
             lambda block: left @ (right @ block), degrees[rows], (known, first[known]), count, Overlap(0)

@@ -17,11 +17,14 @@ TOLERANCE = 1e-4
 WORKING_TABLES = 8
 
 
-def spectral_groups(links: Any, diagonal: Floats, masses: Floats, count: int, seed: int) -> Integers:
+def spectral_groups(
+    links: Any, entries: int, diagonal: Floats, masses: Floats, count: int, seed: int
+) -> Integers:
     """Relax the least sum of cut / mass to the eigenproblem `L x = value * masses * x`, and round its solution.
 
     Args:
         links: A symmetric sparse matrix, or an operator that multiplies like one.
+        entries: How many numbers a product with it reads.
         diagonal: Its diagonal.
     """
     from scipy.sparse.linalg import lobpcg
@@ -29,7 +32,8 @@ def spectral_groups(links: Any, diagonal: Floats, masses: Floats, count: int, se
     size = len(masses)
     job = f"Spectral clustering into {count:,} parts"
     check_cells(job, size, WORKING_TABLES * count, "Use multilevel, or lower k.")
-    check_time(job, MOST_ITERATIONS * size * count * (count + 40) * 1.5e-9, "Use multilevel, or lower k.")
+    step_seconds = count * (size * (count + 40) * 1.5e-9 + entries * 4e-9)
+    check_time(job, MOST_ITERATIONS * step_seconds, "Use multilevel, or lower k.")
     degrees, scale = (links @ np.ones(size))[:, None], masses[:, None] ** -0.5
     unit = np.mean(degrees * scale**2) or 1.0
 

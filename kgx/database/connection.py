@@ -185,8 +185,9 @@ class Connection:
         """Run `work` in one transaction. It is retried after passing faults, even if it had in fact committed."""
         # The driver's own retries would repeat a commit that is too large, and not one that went unheard.
         deadline, pause = None, _FIRST_PAUSE
-        while True:
-            with self.session(write=write) as session:
+        # One session for all attempts, so that a retry never starts a server that has been stopped meanwhile.
+        with self.session(write=write) as session:
+            while True:
                 try:
                     with session.begin_transaction({"app": "kgx"}, seconds) as transaction:
                         return work(transaction)
@@ -194,9 +195,9 @@ class Connection:
                     deadline = deadline or time.monotonic() + RETRY_SECONDS
                     if time.monotonic() >= deadline or not self._may_pass(error):
                         raise
-            # Two writers that deadlocked must not come back together.
-            time.sleep(pause * (0.5 + secrets.randbelow(100) / 100))
-            pause = min(2 * pause, _LONGEST_PAUSE)
+                # Two writers that deadlocked must not come back together.
+                time.sleep(pause * (0.5 + secrets.randbelow(100) / 100))
+                pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _may_pass(self, error: DriverError | Neo4jError) -> bool:
         if isinstance(error, Neo4jError) and isinstance(self._refusal(error), OutOfMemoryError):

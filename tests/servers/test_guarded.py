@@ -82,6 +82,7 @@ def test_results_that_exceed_the_transaction_limit_are_written_in_smaller_batche
         routed.write(result, name, index=False)
     stored = "MATCH (n:Page) RETURN count(DISTINCT n.number), count(n.vector), sum(COUNT { (n)-[:LIKE]->() })"
     assert routed.fetch(stored)[0].values() == [count, 400, count - 1]
+    assert routed.drop("vector").removed == 400
     with routed.session() as session:
         session.run(f"MATCH (n:Page) {each % 'DETACH DELETE n'}").consume()
 

@@ -26,8 +26,8 @@ from kgx.database.rdf.spool import Spool
 from kgx.database.server.local import LocalServer
 from kgx.sources.mapping.keys import RESOURCE
 
-# Below this, Bolt is done before the importer and the server have started.
-FEWEST_TRIPLES = 100_000
+# Below this, Bolt is done before the importer is. A server that already runs would also have to start again.
+FEWEST_TRIPLES, FEWEST_TRIPLES_TO_RESTART = 100_000, 500_000
 _SIDE = "bulk-"
 _OWN_INDEXES = ["kgx_Resource_uri", "kgx_KgxLease_key", "kgx_KgxStore_id"]
 # The importer runs for seconds, of which compiling takes a third unless less is inlined. Its garbage dies
@@ -64,7 +64,8 @@ def import_in_bulk(
 ) -> Imported | None:
     """Import the spool, if the importer may and should be used. A server that is yet to be created starts once."""
     server = db.server
-    if not insist and spool.size < FEWEST_TRIPLES:
+    fewest = FEWEST_TRIPLES_TO_RESTART if server and server.process else FEWEST_TRIPLES
+    if not insist and spool.size < fewest:
         return None
     obstacle = _obstacle(db, server) if server else "this is not kgx's own server"
     if obstacle and insist:

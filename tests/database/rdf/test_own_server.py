@@ -107,7 +107,7 @@ def test_only_an_empty_and_unused_server_is_restarted_for_the_importer(own, tmp_
     with file_size_limit(20), pytest.raises(KgxError, match="set TMPDIR"):
         load(own, file, bulk="always")
     assert own.server.process == process
-    monkeypatch.setattr(bulk, "FEWEST_TRIPLES", 1)
+    monkeypatch.setattr(bulk, "FEWEST_TRIPLES_TO_RESTART", 1)
     assert load(own, file).method == "bulk"
     assert count(own, "(:Resource)-[:p]->(:Resource)") == 1
 

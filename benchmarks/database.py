@@ -5,6 +5,7 @@ What a write costs depends on what else the node holds, so each side writes whil
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import count
 
 import numpy as np
 import polars as pl
@@ -21,6 +22,8 @@ from kgx.workflows.database import Database
 CORES = min(thread_count(), 4)
 CASES = ("Write a new number per node, keys checked", "Overwrite a number per node, keys checked")
 HIDDEN_LINKS = 5000
+# kgx scans for the user's own values under a name that the database has held before, so a new property gets a new one.
+NEW_NAMES = (f"ours{number}" for number in count())
 EACH_PAIR = "UNWIND $pairs AS pair MATCH (a) WHERE id(a) = pair[0] MATCH (b) WHERE id(b) = pair[1]"
 
 
@@ -83,9 +86,16 @@ def _write_back(db: Database) -> Iterator[Comparison | Figure]:
     # New numbers each time, since Neo4j skips a value that has not changed.
     graph, random = db.graph(), np.random.default_rng(0)
 
+    name = next(NEW_NAMES)
+
+    def drop() -> None:
+        nonlocal name
+        db.drop(name)
+        name = next(NEW_NAMES)
+
     def ours(index: bool) -> float:
         result = NodeValues(graph, random.random(graph.node_count))
-        return timed(lambda: (db.write(result, "ours", index=index), db.fetch("CALL db.awaitIndexes()")))[0]
+        return timed(lambda: (db.write(result, name, index=index), db.fetch("CALL db.awaitIndexes()")))[0]
 
     def by_gds() -> float:
         return _by_gds(db, "pageRank", maxIterations=2, dampingFactor=random.random())["writeMillis"] / 1000
@@ -98,11 +108,11 @@ def _write_back(db: Database) -> Iterator[Comparison | Figure]:
                 rows=batch.to_dicts(),
             )
 
-    drop, remove = partial(db.drop, "ours"), partial(_remove_theirs, db)
+    remove = partial(_remove_theirs, db)
     # The first writes warm the code that all sides share.
     _write_twice(partial(ours, False), drop, 1)
     peer_seconds = _write_twice(by_gds, remove, 2)
-    seconds = _write_twice(partial(ours, False), drop, 1)
+    seconds = _write_twice(partial(ours, False), drop, 2)
     for job, mine, theirs in zip(CASES, seconds, peer_seconds, strict=True):
         yield Comparison(job, "GDS", mine, theirs, 1)
     for job, each in zip(CASES, _write_twice(partial(ours, True), drop, 1), strict=True):
@@ -117,19 +127,28 @@ def _whole_job(db: Database, name: str, options: dict, peer: Callable[[], dict],
     """kgx's best seconds and its result, then the peer's. Each round writes a new property."""
     ours, theirs = [], []
     for _ in range(2):
-        ours.append(timed(partial(db.run, name, undirected=True, write="ours", index=False, **options)))
-        db.drop("ours")
+        written = next(NEW_NAMES)
+        ours.append(timed(partial(db.run, name, undirected=True, write=written, index=False, **options)))
+        db.drop(written)
     for _ in range(rounds):
         theirs.append(timed(peer))
         _remove_theirs(db)
     return *min(ours, key=lambda run: run[0]), *min(theirs, key=lambda run: run[0])
 
 
-def _whole_jobs(db: Database) -> Iterator[Comparison]:
-    job = "Project, compute and write: {}".format
+def _pagerank(db: Database) -> Iterator[Comparison]:
+    job = "Project, compute and write: PageRank"
     seconds, _, peer_seconds, row = _whole_job(db, "pagerank", {}, partial(_by_gds, db, "pageRank"), 2)
     quality = "" if row["didConverge"] else f"converged; the peer stops after {row['ranIterations']} steps"
-    yield Comparison(job("PageRank"), "GDS", seconds, peer_seconds, 1, quality)
+    yield Comparison(job, "GDS", seconds, peer_seconds, 1, quality)
+    peer_seconds, row = timed(partial(_by_gds, db, "pageRank", maxIterations=1000))
+    _remove_theirs(db)
+    quality = f"both converge, the peer in {row['ranIterations']} steps"
+    yield Comparison(job, "GDS, until it converges", seconds, peer_seconds, 1, quality)
+
+
+def _whole_jobs(db: Database) -> Iterator[Comparison]:
+    job = "Project, compute and write: {}".format
     # A job that takes the peer a quarter of a minute or more is warm after its first second.
     for name, rounds in (("leiden", 2), ("louvain", 1)):
         seconds, result, peer_seconds, row = _whole_job(db, name, {}, partial(_by_gds, db, name), rounds)
@@ -181,7 +200,13 @@ def _node2vec(db: Database) -> Iterator[Comparison]:
     yield Comparison(job, "GDS", seconds, peer_seconds, 3, f"{quality} against {link_auc('theirs'):.3f}")
 
 
-RACES = {"projection": _projection, "write": _write_back, "whole": _whole_jobs, "node2vec": _node2vec}
+RACES = {
+    "projection": _projection,
+    "write": _write_back,
+    "pagerank": _pagerank,
+    "whole": _whole_jobs,
+    "node2vec": _node2vec,
+}
 
 
 @benchmark

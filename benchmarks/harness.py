@@ -43,7 +43,7 @@ class Comparison:
             "Peer": self.peer,
             "kgx": f"{self.seconds:.3g} s",
             "Peer's time": f"{self.peer_seconds:.3g} s",
-            "Ratio": f"{self.ratio:.3g}x",
+            "Ratio": f"{self.ratio:.3g}x" if self.ratio < 100 else f"{self.ratio:,.0f}x",
             "Target": "" if self.target is None else goal(f"{self.target:g}x", self.ratio >= self.target),
             "Quality": self.quality,
         }

@@ -63,9 +63,11 @@ def sizes(db) -> str:
 Outcome = tuple[float, str]
 
 
-def cold_and_warm(db, load: Callable[[Path], object], files: tuple[Path, Path], clear: str) -> list[Outcome]:
-    """Time two loads. In between, the nodes that `clear` matches are deleted, and kgx's index."""
+def cold_and_warm(db, load: Callable[[Path], object], files: tuple[Path, ...], clear: str) -> list[Outcome]:
+    """Time one load or two. In between, the nodes that `clear` matches are deleted, and kgx's index."""
     cold = timed(lambda: load(files[0]))[0], sizes(db)
+    if len(files) == 1:
+        return [cold]
     with db.session() as session:
         session.run(f"MATCH {clear} CALL (n) {{ DETACH DELETE n }} IN TRANSACTIONS OF 10000 ROWS").consume()
     db.execute("DROP CONSTRAINT kgx_Resource_uri IF EXISTS")
@@ -148,6 +150,13 @@ def links() -> Iterator[Comparison]:
     return _beside_neosemantics(
         copies("links", LINKS, 1), copies("links", LINKS, 5), "0.7M triples", "3.5M triples"
     )
+
+
+@benchmark
+def first_load_into_new_servers() -> Iterator[Comparison]:
+    file = copies("links", LINKS, 5)
+    job = "First load of 3.5M triples, both servers cold"
+    yield race(job, in_bulk(file), "neosemantics", with_neosemantics(file)[0], None)
 
 
 @slow_benchmark

@@ -7,13 +7,14 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import kgx
-from benchmarks.harness import Comparison, benchmark, slow_benchmark, timed
+from benchmarks.harness import DATA, Comparison, Figure, benchmark, slow_benchmark, timed
 from benchmarks.servers import fresh_database
 from kgx.workflows.database import Database
 
@@ -146,6 +147,20 @@ def small() -> Iterator[dict[str, str]]:
 def large() -> Iterator[dict[str, str]]:
     one_pass(SMALL, by_python)
     yield from rows({"Command": one_pass(LARGE, by_command), "Python": one_pass(LARGE, by_python)})
+
+
+@benchmark
+def main_job() -> Iterator[Figure]:
+    """From an empty KGX_HOME, with Neo4j downloaded and the kernels compiled."""
+    ring = kgx.ring_lattice(100, 4)
+    kgx.leiden(ring), kgx.spread(ring), kgx.train("transe", ring, epochs=1)
+    with tempfile.TemporaryDirectory() as home:
+        run = partial(subprocess.run, env=os.environ | {"KGX_HOME": home}, check=True, capture_output=True)
+        try:
+            seconds, _ = timed(lambda: run([KGX, "enrich", DATA / "dbpedia-en" / "db111k.nt.gz"]))
+        finally:
+            run([KGX, "db", "stop"])
+    yield Figure("`kgx enrich`, 122,000 triples of DBpedia, from no server", f"{seconds:.0f} s")
 
 
 @benchmark

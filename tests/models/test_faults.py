@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +12,8 @@ import kgx
 from kgx.core.errors import KgxError
 from kgx.core.graph import Graph
 from kgx.models import snapshots
+from tests.full_disk import file_size_limit
 from tests.models.kge.graphs import people
-
-resource = pytest.importorskip("resource")
 
 GRAPH = Graph.from_triples(people())
 OPTIONS = {"dim": 64, "epochs": 6, "refit": False}
@@ -96,22 +94,11 @@ def test_a_killed_run_keeps_the_earlier_model_and_resumes(
     assert sorted(path.name for path in folder.iterdir()) == ["model", "state"]
 
 
-@contextmanager
-def no_room_beyond(size):
-    """Writes fail as on a full disk, in native code too."""
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-
-
 @pytest.mark.parametrize(("dim", "room"), [(64, 10_000), (2, 1900)], ids=["vectors", "tables"])
 def test_a_full_disk_keeps_the_earlier_model(dim, room, earlier, tmp_path):
     earlier.save(tmp_path / "model")
     model = kgx.train("rotate", GRAPH, dim=dim, epochs=1)
-    with pytest.raises(KgxError, match="left as it was"), no_room_beyond(room):
+    with pytest.raises(KgxError, match="left as it was"), file_size_limit(room):
         model.save(tmp_path / "model")
     assert kgx.load_model(tmp_path / "model").run.name == "transe"
     assert list(tmp_path.iterdir()) == [tmp_path / "model"]
@@ -121,7 +108,7 @@ def test_a_full_disk_keeps_the_earlier_checkpoint(unbroken, tmp_path, monkeypatc
     monkeypatch.setenv("KGX_QUIET", "1")
     kgx.train("rotate", GRAPH, checkpoint=tmp_path / "state", **OPTIONS | {"epochs": 2})
     before = (tmp_path / "state").read_bytes()
-    with pytest.raises(KgxError, match="Cannot write the checkpoint"), no_room_beyond(10_000):
+    with pytest.raises(KgxError, match="Cannot write the checkpoint"), file_size_limit(10_000):
         kgx.train("rotate", GRAPH, checkpoint=tmp_path / "state", **OPTIONS)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
@@ -129,5 +116,5 @@ def test_a_full_disk_keeps_the_earlier_checkpoint(unbroken, tmp_path, monkeypatc
 def test_a_full_temporary_folder_is_named(unbroken, monkeypatch):
     monkeypatch.setenv("KGX_QUIET", "1")
     monkeypatch.setattr(snapshots, "_KEPT_IN_MEMORY_BYTES", 1000)
-    with pytest.raises(KgxError, match="set TMPDIR"), no_room_beyond(10_000):
+    with pytest.raises(KgxError, match="set TMPDIR"), file_size_limit(10_000):
         kgx.train("rotate", GRAPH, **OPTIONS)

@@ -1,9 +1,6 @@
 """What the tests of RDF storage share."""
 
-from contextlib import contextmanager
-
 import pyoxigraph as ox
-import pytest
 
 from kgx.database.rdf.export import export
 from kgx.database.rdf.natives import literal
@@ -80,18 +77,6 @@ AWKWARD = "\n".join(
 ANNOTATED = "".join(
     f':n{i} a :C ; :v {i}, "x" ; :p :n{i // 2}, [ :w {i} ] ; :q :m {{| :r {i} |}} . ' for i in range(12)
 )
-
-
-@contextmanager
-def file_size_limit(size):
-    """Writing beyond this many bytes of any file fails, as on a full disk."""
-    resource = pytest.importorskip("resource")
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 def write(folder, name, text):

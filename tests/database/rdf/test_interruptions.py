@@ -18,7 +18,8 @@ from kgx.database.rdf.load import load
 from kgx.database.rdf.origins import read_origins
 from kgx.database.rdf.rewrite import rewrite
 from kgx.sources import buckets
-from tests.database.rdf.graphs import ANNOTATED, EX, count, exported, file_size_limit, snapshot, stated, write
+from tests.database.rdf.graphs import ANNOTATED, EX, count, exported, snapshot, stated, write
+from tests.full_disk import file_size_limit
 
 # Loads in small batches, and stops for good inside its tenth transaction.
 STALLING_LOAD = """

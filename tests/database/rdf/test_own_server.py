@@ -19,7 +19,8 @@ from kgx.database.rdf.load import load
 from kgx.database.rdf.origins import read_origins
 from kgx.database.server.local import LocalServer
 from kgx.sources import buckets
-from tests.database.rdf.graphs import ANNOTATED, AWKWARD, count, file_size_limit, snapshot, write
+from tests.database.rdf.graphs import ANNOTATED, AWKWARD, count, snapshot, write
+from tests.full_disk import file_size_limit
 from tests.servers.releases import configure
 
 

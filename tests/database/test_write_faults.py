@@ -39,8 +39,8 @@ kgx.connect().run("degree", write="pagerank")
 def ring(db, monkeypatch):
     """Nodes with keys, which are written in three batches."""
     db.execute(
-        "UNWIND range(0, $count - 1) AS i CREATE (n:Page {uri: 'urn:' + (10 + i)}) WITH collect(n) AS all "
-        "UNWIND range(0, $count - 1) AS i WITH all[i] AS a, all[i - 1] AS b CREATE (a)-[:NEXT]->(b)",
+        "UNWIND range(0, $count - 1) AS i CREATE (n:Page {uri: 'urn:' + (10 + i)}) WITH collect(n) AS ns "
+        "UNWIND range(0, $count - 1) AS i WITH ns[i] AS a, ns[i - 1] AS b CREATE (a)-[:NEXT]->(b)",
         count=COUNT,
     )
     monkeypatch.setattr(properties, "ROWS_AT_ONCE", 4)

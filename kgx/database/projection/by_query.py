@@ -16,8 +16,8 @@ _NO_NODE = -1
 
 
 def _end(name: str) -> str:
-    # The map hides the column's type from the compiler, which would refuse one branch or the other.
-    value = f"{{value: {name}}}.value"
+    # The look-up hides the column's type from the compiler, which would refuse one branch or the other.
+    value = f"{{value: {name}}}[$kgx_key]"
     return (
         f"CASE WHEN {name} IS NULL THEN {_NO_NODE} WHEN {value} IS :: NODE THEN id({value}) "
         f"WHEN {value} IS :: STRING THEN {value} ELSE false END"
@@ -39,7 +39,7 @@ def query_rows(db: Connection, query: str, parameters: Mapping[str, Any]) -> pl.
 
     def fetch(lists: Iterable[str]) -> list[neo4j.Record]:
         text = f"CALL () {{\n{query}\n}} RETURN {of_type}, {', '.join(lists)}"
-        return db.fetch(text, **parameters, kgx_type=DEFAULT_TYPE)
+        return db.fetch(text, **parameters, kgx_type=DEFAULT_TYPE, kgx_key="value")
 
     try:
         groups = fetch(f"collect({each})" for each in wanted)

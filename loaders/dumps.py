@@ -11,11 +11,14 @@ import polars as pl
 from kgx.core.errors import KgxError, UsageError, listing
 from kgx.core.options import Flag
 from kgx.core.progress import say
-from kgx.sources.download import download_all, missing, remote_size, without_password
+from kgx.sources.download import download_all, missing, remote_size
 from kgx.sources.files import FileSource
-from kgx.sources.formats import has_known_ending
+from kgx.sources.formats import has_known_ending, is_note
+from kgx.sources.open import is_url
 from kgx.sources.reading import Reading
+from kgx.sources.streams import expanded
 from kgx.sources.triples import Tally
+from kgx.sources.web import without_password
 
 # A dump up to this size is taken to be a slice already.
 SMALL_DUMP_BYTES = 100_000_000
@@ -30,8 +33,8 @@ class Dump:
 
     def __init__(self, places: Sequence[str]) -> None:
         texts = [os.fspath(place) for place in places]
-        self._urls = [text for text in texts if re.match("https?://", text, re.IGNORECASE)]
-        self._paths = [Path(text).expanduser().resolve() for text in texts if text not in self._urls]
+        self._urls = list(filter(is_url, texts))
+        self._paths = [expanded(text).resolve() for text in texts if text not in self._urls]
         self._local = [file for path in self._paths for file in _files_of(path)]
 
     @property
@@ -56,6 +59,7 @@ def _files_of(path: Path) -> list[Path]:
     if not path.is_dir():
         raise KgxError(f"Cannot read {path}: there is no such file or folder. Check the path of --dump.")
     files = [file for file in sorted(path.glob("[!.]*")) if file.is_file() and has_known_ending(file)]
+    files = [file for file in files if not is_note(file)]
     if not files:
         raise KgxError(f"{path} holds no dump. Give --dump the files, or the folder that they are in.")
     return files
@@ -72,6 +76,20 @@ def triples_of(file: Path, number: int, reading: Reading, tally: Tally) -> Itera
                 subject, pl.when(pl.col("datatype").is_null()).then(value).otherwise("object")
             )
         yield batch
+
+
+def check_places(
+    data_set: str, dump: Sequence[str], endpoint: str | None, download: str | None, everything: bool
+) -> None:
+    """Refuse options that name several places to read, or that ask an endpoint for everything."""
+    if sum(map(bool, (dump, endpoint, download))) > 1:
+        raise UsageError(
+            "Choose one place to read: --dump, an endpoint, or a download (--release, --mirror)."
+        )
+    if endpoint and everything:
+        raise UsageError(
+            f"All of {data_set} is too much to ask of an endpoint. Give filters, or load the dump."
+        )
 
 
 def wants_default(filters: Mapping[str, Sequence[object]], everything: bool, dump: Dump | None) -> bool:

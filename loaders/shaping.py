@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
+from kgx.sources.mapping.keys import written_resource
 from kgx.sources.triples import RDF, TRIPLE_SCHEMA, TRIPLE_TERM, XSD, Tally
 
 # The loaders share these, so that `Person` and `title` mean the same in a database that holds several.
@@ -41,11 +42,9 @@ def reified(rows: pl.DataFrame, label: pl.Expr) -> tuple[pl.DataFrame, pl.DataFr
 
     Literals of the reifiers show as properties of the links.
     """
-
-    def written(name: str) -> pl.Expr:
-        return pl.when(pl.col(name).str.starts_with("_:")).then(name).otherwise("<" + pl.col(name) + ">")
-
-    term = pl.concat_str(map(written, ("subject", "predicate", "target")), separator=" ")
+    term = pl.concat_str(
+        (written_resource(pl.col(part)) for part in ("subject", "predicate", "target")), separator=" "
+    )
     reifiers = rows.with_columns(subject="_:" + label, term=term)
     return _triples(reifiers, f"{RDF}reifies", pl.col("term"), TRIPLE_TERM), reifiers
 

@@ -15,9 +15,8 @@ from rich.filesize import decimal
 from kgx.core.errors import KgxError
 from kgx.core.files import cache_folder
 from kgx.core.progress import say, task, warn
-from kgx.sources.web import Server, TryAgain, without_password
-
-__all__ = ["download", "download_all", "missing", "remote_size", "without_password"]
+from kgx.sources.streams import WEB_PAGE
+from kgx.sources.web import Server, TryAgain
 
 _EXTENSIONS = {
     "text/turtle": ".ttl",
@@ -33,9 +32,6 @@ _EXTENSIONS = {
 _TELLING_EXTENSIONS = {*_EXTENSIONS.values(), ".n3", ".gz", ".bz2", ".xz", ".zst"}
 # Ranges and sizes count the bytes as sent, so they must not be packed on the way.
 _HEADERS = {"Accept": ", ".join([*_EXTENSIONS, "*/*;q=0.5"]), "Accept-Encoding": "identity"}
-_WEB_PAGE = re.compile(
-    rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(?:!doctype\s+)?html[\s>]", re.I | re.S
-)
 
 
 def download(url: str, *, pinned: bool = False, md5: bool = False) -> Path:
@@ -220,7 +216,7 @@ class _Copy:
             for block in response.iter_raw():
                 bar.advance(file.write(block))
         with self._part.open("rb") as file:
-            if _WEB_PAGE.match(file.read(4096)):
+            if WEB_PAGE.match(file.read(4096)):
                 self._part.unlink()
                 raise KgxError(
                     f"{self.server.name} answered with a web page, such as a bot check or a login, and "

@@ -1,6 +1,7 @@
 """A file as a source of triples."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -16,7 +17,7 @@ from kgx.sources.rdf.rdfxml import read_rdfxml
 from kgx.sources.rdf.turtle import read_turtle
 from kgx.sources.reading import Reading
 from kgx.sources.rejects import Rejects, counted
-from kgx.sources.streams import MAX_LINE_BYTES, open_file, unpacked
+from kgx.sources.streams import MAX_LINE_BYTES, read_with_progress
 from kgx.sources.tables.links import link_batches
 from kgx.sources.tables.nodes import node_batches
 from kgx.sources.tables.table import open_table
@@ -44,26 +45,21 @@ class FileSource:
 
     def _read(self, rejects: Rejects) -> Iterator[pl.DataFrame]:
         format = format_of(self.path, self.reading.format)
-        description = f"Reading {self.name.rsplit('/', 1)[-1]}"
         if format in ("table", "parquet"):
-            with task(description):
+            with task(f"Reading {Path(self.name).name}"):
                 table = open_table(self.path, self.name)
                 yield from link_batches(table, rejects, self.reading.columns, in_split=self.split is not None)
             return
-        with open_file(self.path) as file, task(description, self.path.stat().st_size) as bar:
-            done = 0
-            try:
-                for batch in self._read_rdf(unpacked(file, self.name), format, rejects):
-                    bar.advance(file.tell() - done)
-                    done = file.tell()
-                    yield batch
-            except MemoryError as error:
-                if "buffer" not in str(error):
-                    raise
-                limit = MAX_LINE_BYTES // 10**6
-                raise KgxError(f"{self.name} has a value of over {limit} MB, which is the limit.") from None
+        try:
+            yield from read_with_progress(self.path, self.name, partial(self._read_rdf, format, rejects))
+        except MemoryError as error:
+            # pyoxigraph reports a term that is too long for its buffer in this way.
+            if "buffer" not in str(error):
+                raise
+            limit = MAX_LINE_BYTES // 10**6
+            raise KgxError(f"{self.name} has a value of over {limit} MB, which is the limit.") from None
 
-    def _read_rdf(self, stream: IO[bytes], format: Format, rejects: Rejects) -> Iterator[pl.DataFrame]:
+    def _read_rdf(self, format: Format, rejects: Rejects, stream: IO[bytes]) -> Iterator[pl.DataFrame]:
         if format in ("nt", "nq"):
             return read_ntriples(stream, rejects, self.reading.base, graphs=format == "nq")
         base = self.reading.base or _valid_iri(self._address)

@@ -23,6 +23,7 @@ _SPELLINGS: dict[Format, str] = {
 _FORMATS = {spelling: format for format, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 # Files with these endings are met in several formats.
 _VAGUE = ("owl", "rdf", "rdfs", "txt")
+_NOTES = ("readme", "license", "licence", "notice", "copying", "changelog", "citation")
 
 _COMMENTS = rb"(?:\s|#[^\n]*+)*+"
 _TERM = rb'(?:<[^<>\s]*>|_:\S+|"(?:[^"\\\n]|\\.)*"\S*)[ \t]*'
@@ -51,6 +52,16 @@ def split_name(path: Path) -> tuple[str, str]:
 
 def has_known_ending(path: Path) -> bool:
     return split_name(path)[1] in _FORMATS
+
+
+def is_note(path: Path) -> bool:
+    """Whether a file is one of the texts that come with a data set.
+
+    >>> [is_note(Path(name)) for name in ("README.txt", "LICENSE", "citation.csv", "license.ttl")]
+    [True, True, False, False]
+    """
+    stem, ending = split_name(path)
+    return stem in _NOTES and (ending == "txt" or ending not in _FORMATS)
 
 
 def named_format(name: str) -> Format:

@@ -4,6 +4,7 @@ import inspect
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -15,17 +16,14 @@ import pyoxigraph as ox
 from kgx.core.errors import KgxError, UsageError, listing
 from kgx.core.progress import say
 from kgx.sources.files import FileSource, NodeTableSource
-from kgx.sources.formats import has_known_ending, named_format, split_name
+from kgx.sources.formats import has_known_ending, is_note, named_format, split_name
 from kgx.sources.loaders import loader, loader_names
 from kgx.sources.memory import FrameSource, RdflibSource, StreamSource
 from kgx.sources.reading import Reading
-from kgx.sources.streams import open_file
+from kgx.sources.streams import expanded, open_file
 from kgx.sources.triples import Source
 
-__all__ = ["Reading", "given_split", "open_sources"]
-
 _SPLIT_NAMES = {"train": "train|training", "valid": "valid|validation|val|dev", "test": "test|testing"}
-_NOTES = re.compile(r"readme|licen[cs]e|notice|copying|changelog|citation")
 
 
 def open_sources(items: Any, reading: Reading = Reading(), **loader_options: Any) -> list[Source]:
@@ -38,6 +36,8 @@ def open_sources(items: Any, reading: Reading = Reading(), **loader_options: Any
     """
     items = list(items) if isinstance(items, list | tuple) else [items]
     _check(reading)
+    if len(urls := set(filter(is_url, items))) > 1:
+        _check_names_differ(urls)
     if loader_options and not any(_is_loader(item) for item in items):
         raise UsageError(
             f"Unknown option {next(iter(loader_options))!r}. Beyond the options of reading, only a loader "
@@ -81,6 +81,21 @@ def _check(reading: Reading) -> None:
             ) from None
 
 
+def _check_names_differ(urls: set[str]) -> None:
+    """A name leaves out secrets, so of two files that only a token tells apart, one would be lost."""
+    from kgx.sources.web import without_password
+
+    name, count = Counter(map(without_password, urls)).most_common(1)[0]
+    if count > 1:
+        raise UsageError(
+            f"{count} addresses go by {name}, since a name holds no secret. Load each under its own --name."
+        )
+
+
+def is_url(item: object) -> bool:
+    return isinstance(item, str) and bool(re.match("https?://", item, re.IGNORECASE))
+
+
 def _is_loader(item: object) -> bool:
     return isinstance(item, str) and bool(re.fullmatch(r"\w[\w-]*", item)) and item in loader_names()
 
@@ -90,7 +105,7 @@ def _open(item: Any, reading: Reading, loader_options: dict[str, Any]) -> Sequen
         function = loader(item)
         shared = {"reading": reading} if "reading" in inspect.signature(function).parameters else {}
         return [function(**shared, **loader_options)]
-    if isinstance(item, str) and re.match(r"https?://", item, re.IGNORECASE):
+    if is_url(item):
         return [_open_url(item, reading)]
     if isinstance(item, str | os.PathLike):
         if str(item) == "-":
@@ -118,16 +133,17 @@ def _is_instance(item: object, module: str, name: str) -> bool:
 
 def _open_url(url: str, reading: Reading) -> Source:
     # Importing the HTTP client would slow down every read of a file.
-    from kgx.sources.download import download, without_password
-    from kgx.sources.sparql import SparqlSource, is_endpoint
+    from kgx.sources.download import download
+    from kgx.sources.sparql import EVERY_TRIPLE, SparqlSource, is_endpoint
+    from kgx.sources.web import without_password
 
     if reading.sparql or is_endpoint(url):
-        return SparqlSource(url, reading.sparql or "?s ?p ?o", reading)
+        return SparqlSource(url, reading.sparql or EVERY_TRIPLE, reading)
     return FileSource(download(url), reading, without_password(url))
 
 
 def _existing(path: Path) -> Path:
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own raises for a name such as ~draft.ttl)
+    path = expanded(path)
     try:
         path.stat()
     except OSError as error:
@@ -155,8 +171,7 @@ def _open_path(path: Path, reading: Reading) -> Sequence[Source]:
         for file in sorted(path.rglob("*"))
         if file.is_file() and not any(part.startswith(".") for part in file.relative_to(path).parts)
     ]
-    files = [file for file in files if not _NOTES.fullmatch(split_name(file)[0])]
-    data = [file for file in files if has_known_ending(file) or reading.format]
+    data = [file for file in files if (has_known_ending(file) or reading.format) and not is_note(file)]
     if not data:
         raise KgxError(f"{path} holds no RDF file or table. Name the files, or give their --format.")
     if skipped := [str(file.relative_to(path)) for file in sorted(set(files) - set(data))]:

@@ -15,6 +15,7 @@ import pyoxigraph
 
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.progress import task
+from kgx.sources.mapping.names import ABSOLUTE_IRI
 from kgx.sources.rdf.lenient import checked_triples
 from kgx.sources.reading import Reading
 from kgx.sources.rejects import Rejects
@@ -42,7 +43,7 @@ def is_endpoint(url: str) -> bool:
 
 def is_iri(text: str) -> bool:
     """Whether SPARQL can spell text as an IRI. It has no way to escape the characters that are refused."""
-    return bool(re.fullmatch(r'[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20<>"{}|^`\\]*', text))
+    return bool(re.fullmatch(ABSOLUTE_IRI, text))
 
 
 def iri(text: str) -> str:

@@ -4,22 +4,26 @@ import bz2
 import codecs
 import io
 import lzma
+import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from isal import igzip_lib
 
 from kgx.core.errors import KgxError
+from kgx.core.progress import task
 
 if sys.version_info >= (3, 14):
     from compression import zstd as zstd
 else:
     from backports import zstd as zstd
+
+Piece = TypeVar("Piece")
 
 CHUNK_BYTES = 2 << 20
 # The RDF parser holds no longer term.
@@ -38,8 +42,8 @@ _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": zstd.ZstdDecompressor,
 }
 _DAMAGE: Any = (OSError, igzip_lib.IsalError, lzma.LZMAError, zstd.ZstdError)
-_HTML = re.compile(
-    rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(!doctype html|html\s|html>(?!\s*<\w+:))",
+WEB_PAGE = re.compile(
+    rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(!doctype\s+html|html\s|html>(?!\s*<\w+:))",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -98,6 +102,11 @@ class _Unpacked(io.RawIOBase):
         return packed
 
 
+def expanded(path: str | Path) -> Path:
+    """A path with its `~` spelt out. `Path.expanduser` raises for a name such as ~draft.ttl."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 @contextmanager
 def open_file(path: Path) -> Iterator[io.BufferedReader]:
     """A file's own bytes."""
@@ -109,7 +118,7 @@ def open_file(path: Path) -> Iterator[io.BufferedReader]:
         yield file
 
 
-def unpacked(file: io.BufferedReader, name: str) -> io.BufferedReader:
+def _unpacked(file: io.BufferedReader, name: str) -> io.BufferedReader:
     """Decompress a file if its first bytes, whatever its name, say that it is compressed."""
     if len(file.peek()) < _SHORTEST_ARCHIVE and name.lower().endswith(COMPRESSION_SUFFIXES):
         raise _cut_off(name)
@@ -118,7 +127,7 @@ def unpacked(file: io.BufferedReader, name: str) -> io.BufferedReader:
             file = io.BufferedReader(_Unpacked(file, decompressor, name))
             break
     start = file.peek()
-    if _HTML.match(start):
+    if WEB_PAGE.match(start):
         raise KgxError(
             f"{name} is an HTML page, not data: perhaps an error, login or bot check that was saved in its "
             "place. Download the data again."
@@ -132,7 +141,19 @@ def unpacked(file: io.BufferedReader, name: str) -> io.BufferedReader:
 def open_bytes(path: Path) -> Iterator[io.BufferedReader]:
     """A file's decompressed bytes. A damaged or cut-off archive, or an HTML page, raises `KgxError`."""
     with open_file(path) as file:
-        yield unpacked(file, str(path))
+        yield _unpacked(file, str(path))
+
+
+def read_with_progress(
+    path: Path, name: str, read: Callable[[IO[bytes]], Iterator[Piece]]
+) -> Iterator[Piece]:
+    """Yield what `read` makes of a file's decompressed bytes, and show how much of the file is done."""
+    with open_file(path) as file, task(f"Reading {Path(name).name}", path.stat().st_size) as bar:
+        done = 0
+        for piece in read(_unpacked(file, name)):
+            bar.advance(file.tell() - done)
+            done = file.tell()
+            yield piece
 
 
 def utf8_blocks(stream: IO[bytes], name: str) -> Iterator[bytes]:

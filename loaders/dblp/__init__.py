@@ -11,11 +11,12 @@ import polars as pl
 from kgx.core.errors import UsageError
 from kgx.core.options import Flag, with_options
 from kgx.sources.buckets import bucket_count
-from kgx.sources.download import download_all, missing, without_password
+from kgx.sources.download import download_all, missing
 from kgx.sources.reading import Reading
 from kgx.sources.triples import Source, Tally
+from kgx.sources.web import without_password
 
-from ..dumps import Dump, Everything, Types, Years, announce, flags, triples_of, wants_default
+from ..dumps import Dump, Everything, Types, Years, announce, check_places, flags, triples_of, wants_default
 from ..shaping import counted, leave_out, take_faults
 from .endpoint import read_endpoint
 from .graph import Bibliography
@@ -62,17 +63,12 @@ def dblp(
         everything: Take all the data, not the default slice.
     """
     endpoint = endpoint or (ENDPOINT if via == "sparql" else None)
-    if sum(map(bool, (dump, endpoint, release or mirror))) > 1:
-        raise UsageError(
-            "Choose one place to read: --dump, an endpoint, or a download (--release, --mirror)."
-        )
+    check_places("dblp", dump, endpoint, release or mirror, everything)
     if release and not re.fullmatch(r"\d{4}-\d\d-\d\d", release):
         raise UsageError(f"release must be a date such as {RELEASES['rdf']}, got {release!r}.")
     given = Dump(dump) if dump else None
     chosen = Slice.of(venues, years, types)
     is_default = wants_default(chosen.filters, everything, given)
-    if endpoint and everything:
-        raise UsageError("All of dblp is too much to ask of an endpoint. Give filters, or load the dump.")
     url = endpoint or _dump_url(mirror or MIRROR, via, release or RELEASES[via])
     chosen = Slice(DEFAULT_VENUES) if is_default else chosen
     return _Dblp(given, url, bool(endpoint), chosen, is_default, reading)

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import polars as pl
 
 from kgx.core.progress import say
-from kgx.sources.download import without_password
 from kgx.sources.sparql import Endpoint, iri, literal
 from kgx.sources.triples import Tally
+from kgx.sources.web import without_password
 
 from ..dumps import year_ranges
 from .rdf import FIELDS, SIGNATURE_ROLES, facts_of

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from html.entities import name2codepoint
 from pathlib import Path
+from typing import IO
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser
 
 import polars as pl
 
 from kgx.core.errors import KgxError
-from kgx.core.progress import task
 from kgx.sources.reading import Reading
 from kgx.sources.rejects import Rejects
-from kgx.sources.streams import MAX_LINE_BYTES, open_bytes, open_file, unpacked
+from kgx.sources.streams import MAX_LINE_BYTES, open_bytes, read_with_progress
 from kgx.sources.triples import Tally
 
 from .records import FIELD, PEOPLE, RECORDS, STREAMS, Records
@@ -57,7 +58,7 @@ def read_xml(file: Path, records: Records, reading: Reading, tally: Tally) -> No
     """Each record and each of its fields counts as a statement."""
     with Rejects(str(file), reading, tally) as rejects:
         number = 0
-        for elements in _elements(file):
+        for elements in read_with_progress(file, str(file), partial(_elements, file)):
             rows: list[tuple[str | None, ...]] = []
             for element in elements:
                 number += 1
@@ -85,37 +86,34 @@ def read_xml(file: Path, records: Records, reading: Reading, tally: Tally) -> No
             _add_people(fields.filter(is_person), records)
 
 
-def _elements(file: Path) -> Iterator[list[Element]]:
+def _elements(file: Path, stream: IO[bytes]) -> Iterator[list[Element]]:
     """The records, some thousands at a time. No other file is opened: dblp.dtd's entities are HTML's."""
     builder = TreeBuilder()
     document = builder.start("document", {})
     parser = XMLParser(target=builder)
     parser.entity.update({name: chr(code) for name, code in name2codepoint.items()})
-    with open_file(file) as packed, task(f"Reading {file.name}", file.stat().st_size) as bar:
-        stream = unpacked(packed, str(file))
-        block, done, held = stream.read(_BLOCK_BYTES), 0, 0
-        if b"<!DOCTYPE" not in block[:4096]:
-            # Excerpts lose this line, without which the parser asks for no entity.
-            block = _ROOT.sub(rb'<!DOCTYPE dblp SYSTEM "dblp.dtd">\g<0>', block, count=1)
-        try:
-            while block:
-                parser.feed(block)
-                held += len(block)
-                if held > MAX_LINE_BYTES:
-                    raise KgxError(
-                        f"{file} has a record of over {MAX_LINE_BYTES // 10**6} MB, which is the limit. "
-                        "Check that it is dblp's XML."
-                    )
-                for root in document:
-                    held = 0 if len(root) > 1 else held
-                    # The last record may still be open.
-                    yield root[:-1]
-                    del root[:-1]
-                bar.advance(packed.tell() - done)
-                block, done = stream.read(_BLOCK_BYTES), packed.tell()
-            parser.close()
-        except (ParseError, ValueError, LookupError) as error:
-            raise KgxError(f"{file} is broken or cut off: {error}. Download or copy it again.") from None
+    block, held = stream.read(_BLOCK_BYTES), 0
+    if b"<!DOCTYPE" not in block[:4096]:
+        # Excerpts lose this line, without which the parser asks for no entity.
+        block = _ROOT.sub(rb'<!DOCTYPE dblp SYSTEM "dblp.dtd">\g<0>', block, count=1)
+    try:
+        while block:
+            parser.feed(block)
+            held += len(block)
+            if held > MAX_LINE_BYTES:
+                raise KgxError(
+                    f"{file} has a record of over {MAX_LINE_BYTES // 10**6} MB, which is the limit. "
+                    "Check that it is dblp's XML."
+                )
+            for root in document:
+                held = 0 if len(root) > 1 else held
+                # The last record may still be open.
+                yield root[:-1]
+                del root[:-1]
+            block = stream.read(_BLOCK_BYTES)
+        parser.close()
+    except (ParseError, ValueError, LookupError) as error:
+        raise KgxError(f"{file} is broken or cut off: {error}. Download or copy it again.") from None
     yield document[0][:]
 
 

@@ -10,12 +10,12 @@ import polars as pl
 from kgx.core.errors import UsageError
 from kgx.core.options import Count, Flag, with_options
 from kgx.core.progress import warn
-from kgx.sources.download import download, download_all, missing, without_password
+from kgx.sources.download import download, download_all, missing
 from kgx.sources.reading import Reading
 from kgx.sources.triples import Source, Tally
-from kgx.sources.web import NotFoundError
+from kgx.sources.web import NotFoundError, without_password
 
-from ..dumps import Dump, Everything, announce, flags, triples_of, wants_default
+from ..dumps import Dump, Everything, announce, check_places, flags, triples_of, wants_default
 from ..shaping import counted, leave_out, take_faults
 from .endpoint import read_endpoint
 from .graph import Facts
@@ -72,14 +72,9 @@ def dbpedia(
         everything: Take all the data, not the default slice.
     """
     endpoint = endpoint or (ENDPOINT if via == "sparql" else None)
-    if sum(map(bool, (dump, endpoint, release or mirror))) > 1:
-        raise UsageError(
-            "Choose one place to read: --dump, an endpoint, or a download (--release, --mirror)."
-        )
+    check_places("DBpedia", dump, endpoint, release or mirror, everything)
     if release and not re.fullmatch(r"\d{4}[.-]\d\d[.-]\d\d", release):
         raise UsageError(f"release must be a date such as {RELEASE}, got {release!r}.")
-    if endpoint and everything:
-        raise UsageError("All of DBpedia is too much to ask of an endpoint. Give filters, or load the dump.")
     if hops and not around:
         raise UsageError("--hops needs --around, the resources to start from.")
     given = Dump(dump) if dump else None

@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from kgx.core.progress import say, task
-from kgx.sources.download import without_password
 from kgx.sources.rdf.lenient import checked_triples
 from kgx.sources.reading import Reading
 from kgx.sources.rejects import Rejects
 from kgx.sources.sparql import Endpoint, iri, is_iri, literal
 from kgx.sources.triples import Tally
+from kgx.sources.web import without_password
 
 from ..dumps import flags, nothing_matches
 from ..shaping import TYPE

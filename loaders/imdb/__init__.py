@@ -8,9 +8,10 @@ import polars as pl
 
 from kgx.core.errors import UsageError
 from kgx.core.options import Bounds, with_options
-from kgx.sources.download import download_all, missing, without_password
+from kgx.sources.download import download_all, missing
 from kgx.sources.reading import Reading
 from kgx.sources.triples import Source, Tally
+from kgx.sources.web import without_password
 
 from ..dumps import Dump, Everything, Types, Years, announce, flags, wants_default
 from ..shaping import counted

@@ -9,10 +9,10 @@ import polars as pl
 
 from kgx.core.errors import KgxError, listing
 from kgx.core.parallel import map_pieces
-from kgx.core.progress import say, task, warn
+from kgx.core.progress import say, warn
 from kgx.sources.reading import Reading
 from kgx.sources.rejects import Rejects
-from kgx.sources.streams import line_chunks, open_bytes, open_file, unpacked
+from kgx.sources.streams import line_chunks, open_bytes, read_with_progress
 from kgx.sources.tables.table import LINE, Table, open_table
 from kgx.sources.triples import Tally
 
@@ -54,17 +54,9 @@ class _File:
     def chunks(self, rejects: Rejects) -> Iterator[bytes]:
         """Lines with tabs between their cells, each under the number that it has in the file."""
         if self.saved_again:
-            yield from _with_tabs(self.saved_again, rejects)
-            return
-        with (
-            open_file(self.path) as packed,
-            task(f"Reading {self.path.name}", self.path.stat().st_size) as bar,
-        ):
-            done = 0
-            for chunk in line_chunks(unpacked(packed, str(self.path)), str(self.path)):
-                bar.advance(packed.tell() - done)
-                done = packed.tell()
-                yield chunk
+            return _with_tabs(self.saved_again, rejects)
+        name = str(self.path)
+        return read_with_progress(self.path, name, lambda stream: line_chunks(stream, name))
 
 
 def _with_tabs(table: Table, rejects: Rejects) -> Iterator[bytes]:

@@ -5,7 +5,8 @@ import json
 import polars as pl
 import pyoxigraph as ox
 
-from kgx.sources.open import Reading, open_sources
+from kgx.sources.open import open_sources
+from kgx.sources.reading import Reading
 from kgx.sources.triples import TRIPLE_SCHEMA, TRIPLE_TERM, Tally
 
 

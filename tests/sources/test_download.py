@@ -10,7 +10,8 @@ from email.utils import format_datetime
 import pytest
 
 from kgx.core.errors import KgxError
-from kgx.sources.download import download, download_all, without_password
+from kgx.sources.download import download, download_all
+from kgx.sources.web import without_password
 from tests.sources.servers import Files, waits  # noqa: F401
 
 DATA = gzip.compress(random.Random(0).randbytes(5000))

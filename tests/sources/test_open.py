@@ -15,7 +15,8 @@ from kgx.core.errors import KgxError, UsageError
 from kgx.core.options import with_options
 from kgx.sources import open as opening
 from kgx.sources.files import FileSource
-from kgx.sources.open import Reading, given_split, open_sources
+from kgx.sources.open import given_split, open_sources
+from kgx.sources.reading import Reading
 from kgx.sources.streams import zstd
 from tests.sources.reading import read, saved, triples
 from tests.sources.servers import Files, waits  # noqa: F401
@@ -75,11 +76,12 @@ def test_compression_is_told_by_content(tmp_path):
 
 def test_a_folder_gives_its_data_files_once_each_and_names_the_others(tmp_path, capsys):
     (tmp_path / "deep").mkdir()
-    for name in ("b.nt", "deep/a.ttl", ".hidden.nt", "README.txt", "photo.png"):
+    for name in ("b.nt", "deep/a.ttl", ".hidden.nt", "README.txt", "photo.png", "citation.csv"):
         saved(tmp_path, name, ONE)
     names = [source.name for source in open_sources([tmp_path, tmp_path / "deep/../b.nt"])]
-    assert names == [str(tmp_path / "b.nt"), str(tmp_path / "deep/a.ttl")]
-    assert "photo.png" in capsys.readouterr().err
+    assert names == [str(tmp_path / name) for name in ("b.nt", "citation.csv", "deep/a.ttl")]
+    said = capsys.readouterr().err
+    assert "photo.png" in said and "README.txt" in said
 
 
 def test_a_given_split_is_its_three_files_and_no_other(tmp_path):
@@ -99,6 +101,14 @@ def test_a_url_is_downloaded_and_named_without_its_password():
         url = site.url.replace("//", "//me:secret@") + "/a.ttl.gz"
         assert "secret" not in open_sources(url)[0].name
         assert read(url)[0]["subject"].item() == f"{site.url}/s"
+
+
+def test_urls_that_only_a_secret_tells_apart_are_refused_instead_of_read_as_one():
+    with Files({"/a.nt": ONE.encode()}).running() as site:
+        first, second = (f"{site.url}/a.nt?token={token}" for token in ("abc", "xyz"))
+        assert len(open_sources([first, first])) == 1
+        with pytest.raises(UsageError, match=r"token=\*\*\*.*--name"):
+            open_sources([first, second])
 
 
 def test_standard_input_is_named_by_its_content(monkeypatch):

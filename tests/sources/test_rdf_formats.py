@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from kgx.core.errors import KgxError
 from kgx.sources import streams
 from kgx.sources.rdf.plain import are_plain
-from kgx.sources.rdf.terms import parts_of, quad_table, split_lines
+from kgx.sources.rdf.terms import parts_of, quad_lines, read_lines, split_lines
 from kgx.sources.triples import RDF, TRIPLE_TERM, XSD
 from tests.sources.reading import canonical, quads, read, saved, triples
 
@@ -112,7 +112,7 @@ def test_any_literal_survives_in_any_graph(cases):
         ox.Quad(node, node, ox.Literal(text, language=language), node if named else None)
         for text, language, named in cases
     ]
-    assert quads(quad_table(given_quads)) == given_quads
+    assert quads(split_lines(read_lines(quad_lines(given_quads)), graphs=True)) == given_quads
 
 
 def test_lexical_forms_are_kept_even_if_ill_typed(tmp_path):

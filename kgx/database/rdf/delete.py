@@ -18,7 +18,8 @@ from kgx.database.rdf.reconcile import reconcile
 from kgx.database.rdf.scratch import scratch_folder
 from kgx.database.rdf.spool import Spool
 from kgx.database.rdf.upkeep import set_blank_nodes_aside, sweep
-from kgx.sources.download import without_password
+from kgx.sources.streams import expanded
+from kgx.sources.web import without_password
 
 
 @with_options
@@ -71,7 +72,7 @@ def _names_of(text: str, names: list[str]) -> list[str]:
     """The sources that a name, a URL, a file or a folder stands for. The files need not exist any more."""
     if not text.strip():
         raise UsageError("A source's name cannot be empty. `kgx schema` lists the sources.")
-    path = Path(text).expanduser()
+    path = expanded(text)
     spellings = [without_password(text) if "://" in text else text, str(path.resolve()), str(path.absolute())]
     if exact := [spelling for spelling in spellings if spelling in names]:
         return exact[:1]

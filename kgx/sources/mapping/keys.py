@@ -37,6 +37,12 @@ def triple_key(triple_term: pl.Expr, prefix: str) -> pl.Expr:
     return pl.concat_str(resources, halves.struct[1], separator='"', ignore_nulls=True)
 
 
+def written_resource(resource: pl.Expr) -> pl.Expr:
+    """An IRI, a blank node or a triple's key, as N-Triples writes it."""
+    bare = resource.str.starts_with(BLANK) | resource.str.starts_with(TRIPLE_START)
+    return pl.when(bare).then(resource).otherwise("<" + resource + ">")
+
+
 def triple_parts(keys: pl.Series) -> pl.DataFrame:
     """The `subject`, `predicate` and `object` of triples' keys. A literal stays in N-Triples syntax.
 

@@ -25,11 +25,6 @@ def quad_lines(quads: Iterable[ox.Quad] | Iterable[ox.Triple]) -> bytes:
     return ox.serialize(quads, format=ox.RdfFormat.N_QUADS) or b""
 
 
-def quad_table(quads: Iterable[ox.Quad] | Iterable[ox.Triple]) -> pl.DataFrame:
-    """pyoxigraph's quads or triples as a batch."""
-    return split_lines(read_lines(quad_lines(quads)), graphs=True)
-
-
 def split_lines(lines: pl.Series, *, graphs: bool) -> pl.DataFrame:
     """Split valid lines that have one space between terms, and no escapes but those of JSON in literals."""
     return batch_of(parts_of(lines), graphs=graphs)

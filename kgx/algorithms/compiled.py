@@ -22,44 +22,49 @@ signed = cast(Callable[[Any], int], np.int64)
 _STEP = np.uint64(0x9E3779B97F4A7C15)
 
 
-def kernel(function: Function) -> Function:
-    """Compile on first use, keep the code on disk, and run without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+def compiler(**options: Any) -> Callable[[Function], Function]:
+    """A decorator that compiles on first use. No kernel is called from C, so that wrapper is not compiled."""
+    return cast(
+        Callable[[Function], Function], numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)
+    )
 
 
-def inlined(function: Function) -> Function:
-    """Compile into the calling kernel, which spares counting the references of array arguments."""
-    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
+# Keeps the code on disk, and runs without the GIL.
+kernel = compiler(cache=True, nogil=True)
+# Compiles into the calling kernel, which spares counting the references of array arguments.
+inlined = compiler(inline="always")
+# Only for kernels to call, which spares compiling a wrapper for Python.
+internal = compiler(no_cpython_wrapper=True)
 
 
-@kernel
+@internal
 def mix(word: np.uint64) -> np.uint64:
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return word ^ (word >> np.uint64(31))
 
 
-@kernel
+@internal
 def stream(seed: int, piece: int) -> np.uint64:
     """The first state for one piece of a seeded job."""
     return mix(mix(np.uint64(seed) + _STEP) + np.uint64(piece) * _STEP)
 
 
-@kernel
+@internal
 def next_word(state: np.uint64) -> tuple[np.uint64, np.uint64]:
     """The next state, and 64 random bits."""
     state += _STEP
     return state, mix(state)
 
 
-@kernel
+@internal
 def next_uniform(state: np.uint64) -> tuple[np.uint64, float]:
     """The next state, and a number above 0 and below 1."""
     state, word = next_word(state)
     return state, (float(np.int64(word >> np.uint64(12))) + 0.5) * 2.0**-52
 
 
-@kernel
+@internal
 def uniform_at(state: np.uint64, index: int) -> float:
     """The number that `next_uniform` would give after so many others."""
     return next_uniform(state + np.uint64(index) * _STEP)[1]

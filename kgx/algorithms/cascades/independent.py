@@ -9,6 +9,7 @@ from kgx.algorithms.compiled import (
     ZERO,
     count_bits,
     inlined,
+    internal,
     kernel,
     lowest_bit,
     next_word,
@@ -58,7 +59,7 @@ def tally_cascades(arcs: Arcs, seeds: Nodes, runs: int, seed: int) -> Tally:
     )
 
 
-@kernel
+@internal
 def _draw_mask(lanes: np.uint64, chance: int, state: np.uint64) -> tuple[np.uint64, np.uint64]:
     """Keep each bit with the given chance, by comparing a random number per bit with it, digit by digit."""
     if chance >= CERTAIN:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgx.algorithms.cascades.arcs import Arcs, Links, fire
-from kgx.algorithms.compiled import kernel, next_uniform, stream
+from kgx.algorithms.compiled import internal, kernel, next_uniform, stream
 from kgx.algorithms.views import Floats, Nodes
 from kgx.core.parallel import core_count, map_pieces, spans
 
@@ -55,7 +55,7 @@ class Sampler:
         return map_pieces("influence sampling", lambda span: draw(*span), pieces)
 
 
-@kernel
+@internal
 def _with_room(members: Nodes, used: int, room: int) -> Nodes:
     grown = np.empty(2 * used + room + 1, np.uint32)
     for place in range(used):

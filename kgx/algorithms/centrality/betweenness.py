@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kgx.algorithms.compiled import kernel, prefetch, signed
+from kgx.algorithms.compiled import internal, kernel, prefetch, signed
 from kgx.algorithms.paths.lengths import Sources, relationship_lengths, shortest_of_parallel
 from kgx.algorithms.views import Floats, Nodes, entry_rows, loopless, oriented, unsigned
 from kgx.core.errors import KgxError
@@ -155,7 +155,7 @@ def _count_paths(
     return scores
 
 
-@kernel
+@internal
 def _look_ahead(
     starts: Nodes, ends: Nodes, places: Nodes, queue: Nodes, steps: Nodes, first: int, last: int, used: int
 ) -> tuple[int, int]:
@@ -176,7 +176,7 @@ def _look_ahead(
     return queued, used
 
 
-@kernel
+@internal
 def _look_back(
     starts: Nodes, ends: Nodes, places: Nodes, queue: Nodes, steps: Nodes, last: int, used: int
 ) -> tuple[int, int]:

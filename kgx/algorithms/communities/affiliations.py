@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from kgx.algorithms.communities.levels import Level, cut_weights
-from kgx.algorithms.compiled import inlined, kernel
+from kgx.algorithms.compiled import inlined, internal, kernel
 from kgx.algorithms.views import Floats, Nodes, ratio
 from kgx.core.parallel import spans
 from kgx.core.progress import task
@@ -49,7 +49,7 @@ def _product(first: Floats, strengths: Floats, node: int) -> float:
     return product
 
 
-@kernel
+@internal
 def _fit_of(
     level: Level, node: int, own: Floats, strengths: Floats, totals: Floats, background: float
 ) -> float:

@@ -1,5 +1,7 @@
 """Clusters nodes by the groups that they appear in together, such as authors by their papers."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from kgx.algorithms.communities.neo import Overlap, kernel_cover
@@ -11,6 +13,9 @@ from kgx.core.graph import Graph
 from kgx.core.progress import task
 from kgx.core.registry import algorithm
 from kgx.core.results import Communities
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @algorithm
@@ -32,8 +37,6 @@ def hypergraph(
             default each node is a hyperedge over the targets of its relationships.
         hyperedge_weight: The node property that holds each hyperedge's weight.
     """
-    from scipy.sparse import block_array, diags_array
-    from scipy.sparse.csgraph import connected_components
     from scipy.sparse.linalg import aslinearoperator
 
     if hyperedges is None:
@@ -55,8 +58,9 @@ def hypergraph(
     shares = ratio(weights, incidence.sum(axis=0), 0)
 
     def cut_rows(rows: Integers) -> Integers:
-        left = incidence[rows]
-        right = (diags_array(shares) @ left.T).tocsr()
+        left = incidence if len(rows) == len(members) else incidence[rows]
+        right = left.T.tocsr()
+        right.data *= np.repeat(shares, np.diff(right.indptr))
         first = parts.first_groups(graph, members[rows], count)
         if first is None:
             operator = aslinearoperator(left) @ aslinearoperator(right)
@@ -71,6 +75,15 @@ def hypergraph(
     groups = np.full(graph.node_count, -1, np.int32)
     if len(members):
         with task("Cutting the hypergraph"):
-            components = connected_components(block_array([[None, incidence], [incidence.T, None]]))[1]
-            groups[members] = without_fragments(components[: len(members)], count, cut_rows)
+            groups[members] = without_fragments(_components(incidence), count, cut_rows)
     return partition_result(graph, groups, parts, {"hyperedges": len(weights)})
+
+
+def _components(incidence: "csr_array") -> Integers:
+    """Each member's component, in the graph whose nodes are the members and then the hyperedges."""
+    from scipy.sparse.csgraph import connected_components
+
+    members, edges = incidence.shape
+    parts = incidence.data, incidence.indices + members, np.pad(incidence.indptr, (0, edges), "edge")
+    found: Integers = connected_components(type(incidence)(parts, shape=(members + edges,) * 2))[1]
+    return found[:members]

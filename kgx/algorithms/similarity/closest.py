@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kgx.algorithms.compiled import kernel
+from kgx.algorithms.compiled import internal
 from kgx.algorithms.limits import check_cells, checked_k
 from kgx.algorithms.views import Floats, Nodes, seed_rows, simple, unsigned
 from kgx.core.graph import Graph, Indices
@@ -76,7 +76,7 @@ class Closest:
         return result
 
 
-@kernel
+@internal
 def offer(best: Best, row: int, tail: int, score: float) -> float:
     """Keep a tail for the head in this row, and return the lowest score that is now kept.
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgx.algorithms.communities.numbering import Earlier, cover_result
-from kgx.algorithms.compiled import ONE, ZERO, count_bits, inlined, kernel, lowest_bit, signed
+from kgx.algorithms.compiled import ONE, ZERO, count_bits, inlined, internal, kernel, lowest_bit, signed
 from kgx.algorithms.structure.triangles import upward_pairs
 from kgx.algorithms.views import Integers, Nodes, simple, unsigned
 from kgx.core.errors import KgxError
@@ -69,7 +69,7 @@ def _from_roots(
     return np.array(members)[1:], np.array(sizes)[1:]
 
 
-@kernel
+@internal
 def _links(neighbours: Nodes, later: Nodes, up_starts: Nodes, up_ends: Nodes, places: Integers) -> Bits:
     """For each of the `later` neighbours and then each other one, the set of the later ones that it is linked to."""
     links = np.zeros((len(neighbours), len(later) // 64 + 1), np.uint64)
@@ -92,7 +92,7 @@ def _links(neighbours: Nodes, later: Nodes, up_starts: Nodes, up_ends: Nodes, pl
     return links
 
 
-@kernel
+@internal
 def _search(
     root: int,
     later: Nodes,
@@ -143,7 +143,7 @@ def _search(
         barred_counts[depth], path[depth] = count, later[row]
 
 
-@kernel
+@internal
 def _bit(place: int) -> np.uint64:
     return ONE << np.uint64(place % 64)
 
@@ -167,7 +167,7 @@ def _take_first(sets: Bits, row: int) -> int:
     return -1
 
 
-@kernel
+@internal
 def _pivot(links: Bits, candidates: Bits, depth: int, barred: Integers, barred_count: int) -> int:
     """The barred row or candidate that is linked to most candidates. Those need not be tried."""
     best, best_count = 0, -1

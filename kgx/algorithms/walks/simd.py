@@ -11,12 +11,12 @@ from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, register_model
 from numpy.typing import NDArray
 
-from kgx.algorithms.compiled import Function
+from kgx.algorithms.compiled import compiler
 
 # Numbers in a cache line.
 BLOCK = 16
@@ -27,16 +27,8 @@ Width = tuple[int, ...]
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FAST = ("fast",)
 
-
-def hot_loop(function: Function) -> Function:
-    """Compile a kernel that allocates nothing, so that threads need not count references to shared arrays."""
-    options = {
-        "fastmath": {"contract", "nnan", "nsz"},
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-        "_nrt": False,
-    }
-    return cast(Function, njit(cache=True, nogil=True, **options)(function))
+# For a kernel that allocates nothing, so that threads need not count references to shared arrays.
+hot_loop = compiler(cache=True, nogil=True, fastmath={"contract", "nnan", "nsz"}, _nrt=False)
 
 
 def instruction(function: Callable[..., Any]) -> Callable[..., Any]:

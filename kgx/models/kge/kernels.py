@@ -1,13 +1,12 @@
 """Fused loops for the CPU. Each has a twin in plain torch, which other devices run and tests compare it with."""
 
 import math
-from typing import Any, cast
+from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from kgx.algorithms.compiled import Function, prefetch
+from kgx.algorithms.compiled import compiler, prefetch
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.int64]
@@ -17,7 +16,8 @@ ZERO, ONE, TINY = np.float32(0), np.float32(1), np.float32(1e-12)
 SUM, PRODUCT, COMPLEX_PRODUCT = range(3)
 _CACHE_LINE = 64
 # Without fastmath, sums do not vectorise. Without numba's runtime, no references are counted and nothing allocated.
-_OPTIONS = {"fastmath": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+kernel = compiler(cache=True, nogil=True, fastmath=True, _nrt=False)
+inlined = compiler(forceinline=True, no_cpython_wrapper=True, fastmath=True, _nrt=False)
 
 
 def aligned(rows: int, columns: int, kind: DTypeLike = np.float32) -> NDArray[Any]:
@@ -26,16 +26,6 @@ def aligned(rows: int, columns: int, kind: DTypeLike = np.float32) -> NDArray[An
     room = np.empty(size + _CACHE_LINE, np.uint8)
     start = -room.ctypes.data % _CACHE_LINE
     return room[start : start + size].view(kind).reshape(rows, columns)
-
-
-def kernel(function: Function) -> Function:
-    """Compile on first use, keep the code on disk, and run without the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-
-
-def inlined(function: Function) -> Function:
-    """Compile into the kernels that call it. Python cannot, which spares much of the first run's compiling."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 @inlined

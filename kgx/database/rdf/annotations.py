@@ -3,11 +3,13 @@
 import polars as pl
 
 from kgx.core.parallel import spans
+from kgx.database.projection.scan import node_ids
 from kgx.database.rdf.change import READ_ROWS, Change
 from kgx.database.rdf.links import ITEM_POSITION, ITEM_TYPE, LINK_PROPERTIES, link_rewrite, update_links
 from kgx.database.rdf.merge import Merge
 from kgx.database.rdf.spool import NO_ORIGIN, Spool
-from kgx.database.rdf.stored import Stored, properties_of
+from kgx.database.rdf.stored import Stored, owners_of, properties_of
+from kgx.sources.mapping.keys import TRIPLE
 from kgx.sources.mapping.statements import IS_LITERAL, POSITION
 
 # Cypher that binds `r` to the link which the KgxTriple `triple` stands for.
@@ -37,7 +39,7 @@ def copy_annotations(change: Change, spool: Spool) -> None:
     if change.is_first or not db.fetch("MATCH (triple:KgxTriple) RETURN count(triple)")[0][0]:
         return
     if change.replaced:
-        _copy(change, db.fetch("MATCH (triple:KgxTriple) RETURN collect(id(triple))")[0][0])
+        _copy(change, node_ids(db, [TRIPLE]).tolist())
         return
     for nodes, _ in spool.node_parts():
         _copy(change, [row[0] for row in db.fetch(_TOUCHED, uris=nodes["uri"].to_list())])
@@ -50,11 +52,10 @@ def _copy(change: Change, triples: list[int]) -> None:
         if not rows:
             continue
         ids, types, properties, reifiers = zip(*rows, strict=True)
-        link_of = pl.Series([row for row, each in enumerate(reifiers) for _ in each], dtype=pl.UInt32)
         literals = Stored([each for several in reifiers for each in several], None, change.name_map).current()
         literals = literals.filter(IS_LITERAL, pl.col("name").is_in(list(change.name_map.iris)))
         literals = literals.with_columns(
-            owner=link_of.gather(literals["owner"]), origin=pl.lit(NO_ORIGIN, pl.Int64)
+            owner=owners_of(reifiers).gather(literals["owner"]), origin=pl.lit(NO_ORIGIN, pl.Int64)
         )
         is_item = pl.Series(types).gather(literals["owner"]) == ITEM_TYPE
         incoming = literals.filter(~is_item | (pl.col("name") != POSITION)).drop("edited").unique()

@@ -122,7 +122,7 @@ def fetch_columns(db: Connection, query: str, rows: Sequence[Any], /, **paramete
     def fetch(start: int, stop: int) -> Any:
         return db.fetch(query, rows=LongList(rows[start:stop]), **parameters)[0]
 
-    answers = [answer for _, answer in in_batches(fetch, len(rows), len(rows))]
+    answers = [answer for _, answer in in_batches(fetch, len(rows), len(rows))] if rows else [fetch(0, 0)]
     return [list(chain.from_iterable(pieces)) for pieces in zip(*answers, strict=True)]
 
 
@@ -132,6 +132,6 @@ def id_limit(db: Connection, label: str | None) -> int:
     return int(db.fetch(f"MATCH {pattern} RETURN coalesce(max(id(n)) + 1, 0)")[0][0])
 
 
-def id_ranges(db: Connection, label: str | None, size: int = SCAN_IDS) -> list[dict[str, int]]:
+def id_ranges(db: Connection, label: str | None) -> list[dict[str, int]]:
     """Parameters for IN_RANGE that together cover the nodes with a label."""
-    return [{"start": start, "stop": stop} for start, stop in spans(id_limit(db, label), size)]
+    return [{"start": start, "stop": stop} for start, stop in spans(id_limit(db, label), SCAN_IDS)]

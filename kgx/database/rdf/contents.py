@@ -1,7 +1,7 @@
 """What a database holds, as batches of triples. It need not have been loaded by kgx."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
@@ -10,41 +10,43 @@ import polars as pl
 import pyoxigraph as ox
 
 from kgx.core.graph import positions
-from kgx.core.parallel import map_threads
+from kgx.core.parallel import map_threads, spans
 from kgx.core.progress import task
 from kgx.database.connection import Connection
 from kgx.database.name_map import read_name_map
-from kgx.database.parameters import LongList
 from kgx.database.projection.identity import MARK, NEOSEMANTICS_LABELS, Identity
 from kgx.database.rdf.annotations import ITS_LINK
-from kgx.database.rdf.change import IN_RANGE, KEY, READ_ROWS, id_ranges
+from kgx.database.rdf.change import IN_RANGE, KEY, READ_ROWS, fetch_columns, id_limit, id_ranges
 from kgx.database.rdf.links import ITEM_POSITION, ITEM_TYPE, LINK_PROPERTIES, ORIGINS
 from kgx.database.rdf.origins import read_origins
 from kgx.database.rdf.spool import NO_ORIGIN
 from kgx.database.rdf.stored import Stored, properties_of
-from kgx.sources.mapping.keys import BLANK, TRIPLE_END, TRIPLE_START
+from kgx.sources.mapping.keys import BLANK, TRIPLE, TRIPLE_END, TRIPLE_START, written_resource
 from kgx.sources.mapping.statements import IS_CLASS, IS_LINK, ITEM, LITERAL, REIFIES, TYPE
 from kgx.sources.triples import RDFS, TRIPLE_SCHEMA, TRIPLE_TERM
 
 _LINKS: dict[str, Any] = {
-    "row": pl.Int64,
+    "source": pl.Int64,
     "name": pl.String,
     "position": pl.Int64,
     "object": pl.String,
     "origin": pl.Int64,
     "id": pl.Int64,
 }
+_OVERRULED = pl.Schema({"subject": pl.String, "name": pl.String})
 _N10S_BLANK = "bnode://"
 # What most keys look like. The others are checked one by one.
 _SURELY_VALID = (
     r"(?-u)^(https?://[\w.-]+/([\w.~!$&'()*+,;=:@/?-]|%[0-9A-Fa-f]{2})*(#[\w.~/-]*)?|_:[A-Za-z][\w-]*)$"
 )
-
-
-def _is_data(variable: str) -> str:
-    """Cypher that leaves out the records of kgx and neosemantics."""
-    records = f"label STARTS WITH 'Kgx' OR label IN {sorted(NEOSEMANTICS_LABELS)}"
-    return f"({variable}:Resource OR none(label IN labels({variable}) WHERE {records}))"
+# Cypher that leaves out the records of kgx and neosemantics.
+_IS_DATA = f"""
+(n:Resource OR none(label IN labels(n) WHERE label STARTS WITH 'Kgx' OR label IN {sorted(NEOSEMANTICS_LABELS)}))
+"""
+_ANNOTATED = f"""
+{IN_RANGE} AND n:KgxTriple WITH n AS triple {ITS_LINK} AND r.kgx_terms IS NOT NULL
+RETURN {LINK_PROPERTIES}, [(triple)<-[:reifies]-(n) | {KEY}]
+"""
 
 
 class Contents:
@@ -69,57 +71,54 @@ class Contents:
         # neosemantics shortens IRIs to prefix__name, and keeps the prefixes on a node.
         prefixes = db.fetch("MATCH (n:_NsPrefDef) RETURN properties(n)")
         self._namespaces: dict[str, str] = prefixes[0][0] if prefixes else {}
-        self._overruled: list[tuple[str, str]] = []
+        self._overruled = _OVERRULED.to_frame()
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        ranges = id_ranges(self._db, None, READ_ROWS)
         if self._link_properties and self._db.fetch("MATCH (n:KgxTriple) RETURN count(n)")[0][0]:
-            for ids in ranges:
-                self._note_edited_annotations(ids)
+            self._overruled = self._edited_annotations()
+        ranges = [range(*span) for span in spans(id_limit(self._db, None), READ_ROWS)]
         with task("Exporting", len(ranges)) as progress:
             # Two at a time, so that the server reads one range while the other is turned into triples.
             for batch in map_threads(lambda ids: self.triples(self._statements(ids)), ranges, threads=2):
                 yield batch
                 progress.advance()
 
-    def _fetch(self, query: str, **parameters: Any) -> list[Any]:
-        return self._db.fetch(query, **self._parameters, **parameters)
+    def _edited_annotations(self) -> pl.DataFrame:
+        """The `subject` and `name` of the reifiers' literals whose copy on the relationship was edited, and wins."""
+        found = []
+        for ids in id_ranges(self._db, TRIPLE):
+            rows = self._db.fetch(_ANNOTATED, **self._parameters, **ids)
+            edited = Stored([row[0] for row in rows], None, self.name_map).edited
+            found += [(key, name) for owner, name, _ in edited.iter_rows() for key in rows[owner][1]]
+        return pl.DataFrame(found, _OVERRULED, orient="row")
 
-    def _note_edited_annotations(self, ids: dict[str, int]) -> None:
-        """Find the literals of reifiers whose copy on the relationship was edited. That edit wins."""
-        rows = self._fetch(
-            f"{IN_RANGE} AND n:KgxTriple WITH n AS triple {ITS_LINK} AND r.kgx_terms IS NOT NULL "
-            f"RETURN {LINK_PROPERTIES}, [(triple)<-[:reifies]-(n) | {KEY}]",
-            **ids,
-        )
-        edited = Stored([row[0] for row in rows], None, self.name_map).edited
-        self._overruled += [(key, name) for owner, name, _ in edited.iter_rows() for key in rows[owner][1]]
+    def _columns(self, query: str, ids: Sequence[int]) -> list[list[Any]]:
+        return fetch_columns(self._db, query, ids, **self._parameters)
 
-    def _statements(self, ids: dict[str, int]) -> pl.DataFrame:
-        found, keys, labels, properties = self._fetch(
-            f"{IN_RANGE} AND {_is_data('n')} AND NOT n:KgxTriple "
+    def _statements(self, ids: range) -> pl.DataFrame:
+        found, keys, labels, properties = self._columns(
+            f"UNWIND $rows AS i MATCH (n) WHERE id(n) = i AND {_IS_DATA} AND NOT n:KgxTriple "
             f"RETURN collect(i), collect({self._key}), collect(labels(n)), collect({properties_of('n')})",
-            **ids,
-        )[0]
+            ids,
+        )
         subjects = pl.Series(keys, dtype=pl.String)
         terms = Stored(properties, labels, self.name_map).current()
         terms = terms.with_columns(subject=subjects.gather(terms["owner"]))
-        if self._overruled:
-            overruled = pl.DataFrame(self._overruled, ["subject", "name"], orient="row")
-            terms = terms.join(overruled, on=["subject", "name"], how="anti")
+        terms = terms.join(self._overruled, on=["subject", "name"], how="anti")
 
-        *columns, detailed = self._fetch(
-            "UNWIND range(0, size($ids) - 1) AS row MATCH (a)-[r]->(n) "
-            f"WHERE id(a) = $ids[row] AND ($results OR r.kgx_derived IS NULL) AND {_is_data('n')} "
-            f"WITH row, r, n, {LINK_PROPERTIES} AS properties "
+        *columns, detailed = self._columns(
+            "UNWIND $rows AS i MATCH (a)-[r]->(n) "
+            f"WHERE id(a) = i AND ($results OR r.kgx_derived IS NULL) AND {_IS_DATA} "
+            f"WITH i, r, n, {LINK_PROPERTIES} AS properties "
             f"UNWIND [] + coalesce(r.kgx_origins, {NO_ORIGIN}) AS origin "
-            f"RETURN collect(row), collect(type(r)), collect(coalesce({ITEM_POSITION}, 0)), collect({self._key}), "
+            f"RETURN collect(i), collect(type(r)), collect(coalesce({ITEM_POSITION}, 0)), collect({self._key}), "
             "collect(origin), collect(id(r)), collect(CASE WHEN properties <> [] THEN [id(r), properties] END)",
-            ids=LongList(found),
-        )[0]
+            found,
+        )
         links = pl.DataFrame(dict(zip(_LINKS, columns, strict=True)), _LINKS)
+        rows = positions(links["source"], pl.Series(found, dtype=pl.Int64))
         links = links.with_columns(
-            subject=subjects.gather(links["row"]), position=pl.when(pl.col("position") > 0).then("position")
+            subject=subjects.gather(rows), position=pl.when(pl.col("position") > 0).then("position")
         )
         parts = [terms, links]
         if self._link_properties:
@@ -215,9 +214,3 @@ class Contents:
         if key.startswith((BLANK, _N10S_BLANK)):
             return f"{BLANK}b{hashlib.sha256(key.encode()).hexdigest()[:32]}_"
         return self._base + quote(key)
-
-
-def written_resource(resource: pl.Expr) -> pl.Expr:
-    """An IRI, a blank node or a triple's key, as N-Triples writes it."""
-    bare = resource.str.starts_with(BLANK) | resource.str.starts_with(TRIPLE_START)
-    return pl.when(bare).then(resource).otherwise("<" + resource + ">")

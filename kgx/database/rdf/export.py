@@ -18,13 +18,13 @@ from kgx.core.files import check_writable, replacing
 from kgx.core.options import with_options
 from kgx.core.results import Summary
 from kgx.database.connection import Connection
-from kgx.database.rdf.contents import Contents, written_resource
+from kgx.database.rdf.contents import Contents
 from kgx.database.rdf.origins import warn_of_unfinished
 from kgx.sources.files import FileSource
 from kgx.sources.formats import named_format, split_name
-from kgx.sources.mapping.keys import TRIPLE_END, TRIPLE_START
+from kgx.sources.mapping.keys import TRIPLE_END, TRIPLE_START, written_resource
 from kgx.sources.reading import Reading
-from kgx.sources.streams import zstd
+from kgx.sources.streams import expanded, zstd
 from kgx.sources.triples import RDF, TRIPLE_TERM, XSD, Tally
 
 DEFAULT_BASE = "http://example.org/"
@@ -89,7 +89,7 @@ def export(
         base: What IRIs start with, for nodes and names that have none.
     """
     started = time.perf_counter()
-    file = Path(file).expanduser()
+    file = expanded(file)
     chosen = _format(file, format)
     check_writable(file)
     contents = open_contents(db, base, results, link_properties)

@@ -34,7 +34,7 @@ _STORED: dict[str, Any] = {
     "link": pl.String,
     "link_position": pl.Int64,
     "target": pl.Int64,
-    "origins": pl.List(pl.Int64),
+    "origin": pl.Int64,
     "has_properties": pl.Boolean,
     "blank": pl.Boolean,
 }
@@ -47,12 +47,13 @@ CREATE (a)-[r:$($type_names[$types[i]]) {kgx_origins: $origin_sets[$origins[i]]}
 %s
 RETURN count(*)
 """
-# Searching for one link might expand from a hub, so all of a subject's links are listed.
+# Searching for one link might expand from a hub, so all of a subject's links are listed, once for each origin.
 _OUTGOING = f"""
 UNWIND $rows AS i
 MATCH (a)-[r]->(b:Resource) WHERE id(a) = i AND r.kgx_derived IS NULL
+UNWIND [] + coalesce(r.kgx_origins, {NO_ORIGIN}) AS origin
 RETURN collect(id(r)), collect(i), collect(type(r)), collect(coalesce({ITEM_POSITION}, -1)), collect(id(b)),
-    collect([] + coalesce(r.kgx_origins, {NO_ORIGIN})), collect(any(key IN keys(r) WHERE NOT key IN $hidden)),
+    collect(origin), collect(any(key IN keys(r) WHERE NOT key IN $hidden)),
     collect(a:BlankNode OR b:BlankNode OR b:KgxTriple)
 """
 _READ = f"""
@@ -112,7 +113,8 @@ def _merge(
     """Update or delete the stored links of some subjects, and return the incoming ones that are not stored."""
     hidden = [ORIGINS, *change.name_map.results]
     columns = fetch_columns(change.db, _OUTGOING, subjects, hidden=hidden)
-    stored = pl.DataFrame(dict(zip(_STORED, columns, strict=True)), _STORED)
+    listed = pl.DataFrame(dict(zip(_STORED, columns, strict=True)), _STORED)
+    stored = listed.group_by("id").agg(pl.exclude("origin").first(), origins="origin")
     stored = stored.with_columns(pl.col("link_position").replace(-1, None))
     # Someone may have made a second, equal relationship by hand. The loaded one stands for the triple.
     chosen = stored.sort(pl.col("origins").list.max(), "id", descending=[True, False]).unique(
@@ -122,7 +124,7 @@ def _merge(
         chosen.select(*LINK, "id", is_blank="blank"), on=LINK, how="left", nulls_equal=True
     )
 
-    before = stored.select("id", "blank", origin="origins").explode("origin")
+    before = listed.select("id", "blank", "origin")
     stated = matched.drop_nulls("id").select("id", blank="is_blank", origin="origin")
     added = stated.join(before, on=["id", "origin"], how="anti")
     removed = before.filter(pl.col("origin").is_in(change.replaced)).join(

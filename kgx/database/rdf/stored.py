@@ -7,8 +7,10 @@ it and its terms alone, so it stays edited, and nothing needs to watch for edits
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from kgx.database.rdf.appearance import items, scalars
@@ -32,7 +34,7 @@ _CURRENT = pl.Schema(
 
 
 def properties_of(variable: str) -> str:
-    """Cypher for a map of the properties of a node or link, but those in `$hidden`, whose values may be large."""
+    """Cypher for the [key, value] pairs of a node or link, but those in `$hidden`, whose values may be large."""
     return f"[key IN keys({variable}) WHERE NOT key IN $hidden | [key, {variable}[key]]]"
 
 
@@ -53,18 +55,13 @@ class Stored:
     ) -> None:
         self._names = name_map.iris
         everything = [dict(pairs) for pairs in properties]
-        self.texts = pl.Series([each.get(TERMS) for each in everything], dtype=pl.String)
+        texts = pl.Series([each.get(TERMS) for each in everything], dtype=pl.String)
         self.properties: list[dict[str, Any]] = [
             {key: value for key, value in each.items() if not key.startswith("kgx_")} for each in everything
         ]
-        terms = self._resolved(decode(self.texts))
+        terms = self._resolved(decode(texts))
         self._shown = visible(typed(terms.filter(IS_LITERAL)))
-        self._labels = (
-            pl.DataFrame({"name": pl.Series(labels or [], dtype=pl.List(pl.String))})
-            .with_row_index("owner")
-            .explode("name")
-            .filter(~pl.col("name").is_in(STRUCTURAL_LABELS))
-        )
+        self._labels = _label_rows(labels or []).filter(~pl.col("name").is_in(STRUCTURAL_LABELS))
         classes = terms.filter(IS_CLASS).select("owner", "name").unique()
         edited_classes = pl.concat([classes, self._labels]).unique(keep="none").with_columns(is_class=True)
         self._edited_properties = list(self._find_edited_properties())
@@ -185,6 +182,20 @@ class Stored:
         for lexical, datatype in wanted:
             if (lexical, datatype) not in explained:
                 yield NO_ORIGIN, *_replacement(lexical, datatype, gone.pop(0) if gone else None)
+
+
+def owners_of(lists: Sequence[Sequence[Any]]) -> pl.Series:
+    """For each item of some lists, the number of its list.
+
+    >>> owners_of([["a", "b"], [], ["c"]]).to_list()
+    [0, 0, 2]
+    """
+    return pl.Series("owner", np.repeat(np.arange(len(lists), dtype=np.uint32), list(map(len, lists))))
+
+
+def _label_rows(labels: Sequence[Sequence[str]]) -> pl.DataFrame:
+    # From a list of lists, Polars would build a Series for each node.
+    return pl.DataFrame([owners_of(labels), pl.Series("name", list(chain.from_iterable(labels)), pl.String)])
 
 
 def _listed(value: Any) -> list[Any]:

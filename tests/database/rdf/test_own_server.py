@@ -19,7 +19,7 @@ from kgx.database.rdf.load import load
 from kgx.database.rdf.origins import read_origins
 from kgx.database.server.local import LocalServer
 from kgx.sources import buckets
-from tests.database.rdf.graphs import ANNOTATED, AWKWARD, count, snapshot, write
+from tests.database.rdf.graphs import ANNOTATED, AWKWARD, EX, count, exported, snapshot, stated, write
 from tests.full_disk import file_size_limit
 from tests.servers.releases import configure
 
@@ -85,6 +85,20 @@ def test_batches_shrink_to_fit_a_small_limit_on_a_transaction_s_memory(own, tmp_
     with pytest.raises(KgxError, match=r"(?s)Raise db\.memory\.transaction\.max.*Part of the load"):
         load(own, write(tmp_path, "b.ttl", f':a :v "{"x" * 7_000_000}" .'))
     assert [each.finished for each in read_origins(own)] == [False]
+
+
+def test_an_export_reads_nodes_and_links_in_pieces_that_fit_that_limit(own, tmp_path):
+    size, text = 200, "x" * 40_000
+    with own.session() as session:
+        create = "CREATE (:Page {uri: $base + i, v: $text})-[:p {w: $text}]->({uri: $base + 'm' + i})"
+        query = f"UNWIND range(1, $size) AS i CALL (i) {{ {create} }} IN TRANSACTIONS OF 10 ROWS"
+        session.run(query, size=size, base=EX, text=text).consume()
+    for whole in ("(n:Page) RETURN collect(n.v)", "()-[r]->() RETURN collect(r.w)"):
+        with pytest.raises(OutOfMemoryError):
+            own.fetch(f"MATCH {whole}")
+    lines = (f':{i} a :Page ; :v "{text}" ; :p :m{i} {{| :w "{text}" |}} .' for i in range(1, size + 1))
+    is_whole = exported(own, tmp_path) == stated("".join(lines))
+    assert is_whole
 
 
 def test_only_an_empty_and_unused_server_is_restarted_for_the_importer(own, tmp_path, monkeypatch):

@@ -78,11 +78,11 @@ def test_too_many_relationship_types_are_refused_before_any_is_made(db, tmp_path
 
 def test_blank_nodes_of_two_files_stay_apart_even_under_one_name(db, tmp_path):
     files = [write(tmp_path, f"{name}.ttl", "_:x :p 1 .") for name in "ab"]
-    assert load(db, *files, name="both").sources == 1
+    assert load(db, *files, name="~both").sources == 1
     assert count(db, "(:BlankNode)") == 2
-    with pytest.raises(KgxError, match="Choose from 'both'"):
+    with pytest.raises(KgxError, match="Choose from '~both'"):
         delete(db, files[0])
-    assert delete(db, "both").removed == 2
+    assert delete(db, "~both").removed == 2
 
 
 def test_edits_win_in_export_and_over_loads_and_deletes(db, tmp_path):

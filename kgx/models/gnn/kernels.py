@@ -1,80 +1,128 @@
 """R-GCN's block-diagonal messages as fused loops for the CPU. `RelationalLayer.plain_messages` is their twin."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
-from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from kgx.algorithms.compiled import inlined, kernel
+from kgx.core.parallel import spans
+from kgx.models.gnn.blocks import Block
+from kgx.models.kge.kernels import Floats, Integers, add_scaled, aligned, clear, fetch, inlined, kernel
 
-Floats = NDArray[np.float32]
-Rows = NDArray[np.int64]
+# This keeps a piece's gradients and rows in the processor's cache until they are used.
+_GRADIENTS_AT_ONCE = 2**17
+_FETCHED_AHEAD = 6
+
+
+class _Lists(NamedTuple):
+    """Node i's messages are those from `starts[i]` up to `starts[i + 1]`, in the order of their types."""
+
+    starts: Integers
+    others: Integers
+    types: Integers
+    shares: Floats
+
+
+class BlockMessages:
+    """The messages of a block whose senders are the rows `nodes` of a table, which is never copied.
+
+    `weights` are (relations, size, size, dim / size).
+    """
+
+    def __init__(self, block: Block, table: Floats, nodes: Integers, weights: Floats) -> None:
+        assert block.types is not None
+        self._pattern, self._table, self._weights = block.pattern, table, weights
+        self.nodes, self.weight_gradients = nodes, np.zeros_like(weights)
+        lengths = np.diff(block.runs)
+        shares = np.repeat(1 / lengths.astype(np.float32), lengths)
+        self._received = _Lists(block.pattern.starts, nodes[block.pattern.columns], block.types, shares)
+        self._scratch = aligned(1, table.shape[1])[0]
+
+    def sums(self) -> Floats:
+        """(receivers, dim)."""
+        sums = aligned(self._pattern.height, self._table.shape[1])
+        _receive(self._received, self._table, self._weights, self._scratch, sums)
+        return sums
+
+    def sender_gradients(self, of_sums: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Some of the `nodes` at a time, whose rows may change once yielded. It also fills `weight_gradients`."""
+        given, dim = (self._sent(), self.nodes, self._table, self._weights, of_sums), self._table.shape[1]
+        for start, stop in spans(len(self.nodes), _GRADIENTS_AT_ONCE // dim):
+            gradients = aligned(stop - start, dim)
+            _pass_back(*given, start, self._scratch, gradients, self.weight_gradients)
+            yield slice(start, stop), gradients
+
+    def _sent(self) -> _Lists:
+        """Transposing twice sorts the messages by type and then by sender, in linear time."""
+        pattern, (_, _, types, shares) = self._pattern, self._received
+        by_type = csr_array(
+            (np.arange(len(types)), types, pattern.starts), (pattern.height, len(self._weights))
+        ).tocsc()
+        by_sender = csr_array(
+            (by_type.data, pattern.columns[by_type.data], by_type.indptr), (len(self._weights), pattern.width)
+        ).tocsc()
+        starts, order = by_sender.indptr.astype(np.int64), by_sender.data
+        return _Lists(starts, pattern.rows[order], by_sender.indices.astype(np.int64), shares[order])
 
 
 @inlined
-def _average(first: int, stop: int, senders: Rows, types: Rows, inputs: Floats, mean: Floats) -> int:
-    """Fill `mean` from the messages that have the type of the `first`, and return where they end."""
-    end = first + 1
-    while end < stop and types[end] == types[first]:
+def _sum_run(lists: _Lists, first: int, stop: int, vectors: Floats, total: Floats) -> int:
+    """Fill `total` from the messages that have the type of the `first`, and return where they end."""
+    clear(total)
+    end = first
+    while end < stop and lists.types[end] == lists.types[first]:
+        fetch(vectors, lists.others, end + _FETCHED_AHEAD)
+        add_scaled(total, lists.shares[end], vectors[lists.others[end]])
         end += 1
-    share = np.float32(1 / (end - first))
-    vector = inputs[senders[first]]
-    for k in range(len(mean)):
-        mean[k] = share * vector[k]
-    for entry in range(first + 1, end):
-        vector = inputs[senders[entry]]
-        for k in range(len(mean)):
-            mean[k] += share * vector[k]
     return end
 
 
 @inlined
 def _add_product(total: Floats, left: Floats, right: Floats) -> None:
-    for k in range(len(total)):
+    """The others may be longer than `right`."""
+    for k in range(len(right)):
         total[k] += left[k] * right[k]
 
 
 @kernel
-def block_messages(starts: Rows, senders: Rows, types: Rows, inputs: Floats, weights: Floats) -> Floats:
-    """(senders, dim) inputs and (relations, size, size, dim / size) weights -> (receivers, dim)."""
+def _receive(received: _Lists, table: Floats, weights: Floats, mean: Floats, sums: Floats) -> None:
     _, size, _, blocks = weights.shape
-    sums = np.zeros((len(starts) - 1, size, blocks), np.float32)
-    mean = np.empty(size * blocks, np.float32)
-    parts = mean.reshape(size, blocks)
     for row in range(len(sums)):
-        first = starts[row]
-        while first < starts[row + 1]:
-            relation = types[first]
-            first = _average(first, starts[row + 1], senders, types, inputs, mean)
+        first, stop, total = received.starts[row], received.starts[row + 1], sums[row]
+        clear(total)
+        while first < stop:
+            matrix = weights[received.types[first]]
+            first = _sum_run(received, first, stop, table, mean)
             for i in range(size):
                 for j in range(size):
-                    _add_product(sums[row, j], parts[i], weights[relation, i, j])
-    return sums.reshape(len(sums), size * blocks)
+                    _add_product(total[j * blocks :], mean[i * blocks :], matrix[i, j])
 
 
 @kernel
-def block_gradients(
-    starts: Rows, senders: Rows, types: Rows, inputs: Floats, weights: Floats, outer: Floats
-) -> tuple[Floats, Floats]:
-    """The gradients of the inputs and of the weights."""
+def _pass_back(
+    sent: _Lists,
+    nodes: Integers,
+    table: Floats,
+    weights: Floats,
+    of_sums: Floats,
+    start: int,
+    outer: Floats,
+    of_senders: Floats,
+    of_weights: Floats,
+) -> None:
+    """Fill the gradients of the senders from `start` on, and add to those of the weights."""
     _, size, _, blocks = weights.shape
-    of_inputs, of_weights = np.zeros(inputs.shape, np.float32), np.zeros(weights.shape, np.float32)
-    mean, of_mean = np.empty(size * blocks, np.float32), np.empty(size * blocks, np.float32)
-    parts, of_parts = mean.reshape(size, blocks), of_mean.reshape(size, blocks)
-    of_sums = outer.reshape(len(outer), size, blocks)
-    for row in range(len(outer)):
-        first = starts[row]
-        while first < starts[row + 1]:
-            relation = types[first]
-            end = _average(first, starts[row + 1], senders, types, inputs, mean)
-            for k in range(len(of_mean)):
-                of_mean[k] = 0
+    for sender in range(start, start + len(of_senders)):
+        fetch(table, nodes, sender + _FETCHED_AHEAD)
+        first, stop = sent.starts[sender], sent.starts[sender + 1]
+        vector, gradient = table[nodes[sender]], of_senders[sender - start]
+        clear(gradient)
+        while first < stop:
+            relation = sent.types[first]
+            first = _sum_run(sent, first, stop, of_sums, outer)
             for i in range(size):
                 for j in range(size):
-                    _add_product(of_weights[relation, i, j], parts[i], of_sums[row, j])
-                    _add_product(of_parts[i], weights[relation, i, j], of_sums[row, j])
-            share = np.float32(1 / (end - first))
-            for entry in range(first, end):
-                gradient = of_inputs[senders[entry]]
-                for k in range(len(of_mean)):
-                    gradient[k] += share * of_mean[k]
-            first = end
-    return of_inputs, of_weights
+                    part = outer[j * blocks : (j + 1) * blocks]
+                    _add_product(of_weights[relation, i, j], vector[i * blocks :], part)
+                    _add_product(gradient[i * blocks :], weights[relation, i, j], part)

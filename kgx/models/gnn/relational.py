@@ -12,9 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kgx.models.gnn.arrays import Rows, starts_of
 from kgx.models.gnn.blocks import Block
 from kgx.models.gnn.descent import Noise
-from kgx.models.gnn.sparse import Matrix, Pattern, Rows, beside, starts_of, take
+from kgx.models.gnn.sparse import Matrix, Pattern, take
 from kgx.models.kge.triples import Size, Triples, both_ways, ranges
 
 
@@ -127,21 +128,14 @@ class _BlockMessages(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, block: Block, inputs: Tensor, weights: Tensor) -> Tensor:
-        from kgx.models.gnn import kernels
+        from kgx.models.gnn.kernels import BlockMessages
 
-        context.arrays = (
-            block.pattern.starts,
-            block.pattern.columns,
-            block.types,
-            inputs.detach().contiguous().numpy(),
-            weights.detach().numpy(),
-        )
-        return beside(kernels.block_messages(*context.arrays), inputs)
+        table = inputs.detach().contiguous().numpy()
+        context.messages = BlockMessages(block, table, np.arange(len(table)), weights.detach().numpy())
+        return torch.from_numpy(context.messages.sums())
 
     @staticmethod
     def backward(context: Any, *outer: Tensor) -> tuple[Tensor | None, ...]:
-        from kgx.models.gnn import kernels
-
-        arrays = [*context.arrays, outer[0].contiguous().numpy()]
-        gradients = kernels.block_gradients(*arrays)
-        return None, *map(torch.from_numpy, gradients)
+        pieces = context.messages.sender_gradients(outer[0].contiguous().numpy())
+        of_inputs = np.vstack([gradients for _, gradients in pieces])
+        return None, torch.from_numpy(of_inputs), torch.from_numpy(context.messages.weight_gradients)

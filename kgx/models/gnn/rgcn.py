@@ -24,15 +24,7 @@ from kgx.models.kge.scorers import DistMult
 from kgx.models.kge.triples import Size
 from kgx.models.saving import Saved
 
-_LINKS = Recipe(
-    dim=128,
-    learning_rate=0.15,
-    relation_rate=2,
-    initial_scale=0.1,
-    batch_size=4096,
-    merge=4,
-    popularity=0.6,
-)
+_LINKS = Recipe(dim=128, learning_rate=0.1, batch_size=4096, merge=4, popularity=0.6, by_row=False)
 _LINK_DROPOUT, _NODE_DROPOUT = 0.05, 0.3
 _NODES = Learning(dim=32, epochs=60, patience=20, learning_rate=0.02)
 _BASES = 30
@@ -97,7 +89,7 @@ def _link_recipe(graph: Graph, training: Training) -> Recipe:
     # The more triples there are, the more often an epoch meets each entity.
     epochs = min(max(5_500 / math.sqrt(max(1, graph.relationship_count)), 4), 60)
     recipe = replace(
-        _LINKS, epochs=round(epochs), penalty=0.04 * min(1, math.sqrt(graph.node_count / 10_000))
+        _LINKS, epochs=round(epochs), penalty=0.06 * min(1, math.sqrt(graph.node_count / 10_000))
     )
     if training.preset == "best":
         return replace(recipe, dim=2 * recipe.dim, epochs=round(2 * epochs))

@@ -7,17 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kgx.models.gnn.arrays import Rows
 from kgx.models.gnn.blocks import Block, Sampling
-from kgx.models.gnn.descent import Adam, Noise, dropout, seeded_weights
+from kgx.models.gnn.descent import Adam, dropout, seeded_weights
+from kgx.models.gnn.kernels import BlockMessages
 from kgx.models.gnn.relational import RelationalLayer, pair_numbers, typed_block
-from kgx.models.gnn.sparse import Rows, take
+from kgx.models.gnn.sparse import take
+from kgx.models.gnn.stack import in_pieces
 from kgx.models.kge.batches import Batch
 from kgx.models.kge.recipes import Recipe
 from kgx.models.kge.tables import Table
 from kgx.models.kge.triples import Size, Triples
 
 _LAYER_RATE = 0.001
-_MESSAGES_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class RelationalEncoder:
     ) -> None:
         self._size, self._shape = size, shape
         values = torch.randn(size.entities, recipe.dim, generator=random).mul_(recipe.initial_scale)
-        self._table = Table(values.to(device), recipe.learning_rate, by_row=True)
+        self._table = Table(values.to(device), recipe.learning_rate, by_row=recipe.by_row)
         self._seed = random.initial_seed()
         with seeded_weights(self._seed):
             layers = [
@@ -49,6 +51,7 @@ class RelationalEncoder:
             nn.init.zeros_(layer.own.bias)
         self._layers = nn.ModuleList(layers).to(device)
         self._optimiser = Adam(self._layers, _LAYER_RATE)
+        self._in_place: _InPlace | None = None
 
     def use(self, triples: Triples) -> None:
         self._messages, self._pairs = typed_block(triples, self._size), pair_numbers(triples)
@@ -62,34 +65,53 @@ class RelationalEncoder:
     def encode(self, batch: Batch, rows: Sequence[Rows]) -> list[Tensor]:
         # Seeded by the batch, so that a resumed run equals an unbroken one.
         random = np.random.default_rng([self._seed, len(batch.triples), int(batch.triples.sum())])
-        wanted = np.zeros(self._size.entities, bool)
-        for each in rows:
-            wanted[each] = True
-        nodes, blocks = self.blocks(batch, np.flatnonzero(wanted), random)
-        vectors = self._table.take(nodes)
-        for depth, block in enumerate(blocks):
-            vectors = self._layer(depth, vectors, block, random)
-        vectors = dropout(vectors, self._shape.dropout, random)
-        places = np.cumsum(wanted) - 1
-        return [take(vectors, places[each]) for each in rows]
+        (wanted,) = rows
+        nodes, blocks = self.blocks(batch, wanted, random)
+        if self._shape.block_size and self._table.values.is_cpu:
+            self._in_place = _InPlace(self._layers[0], self._table, nodes, blocks[0])
+            vectors = self._in_place.vectors
+        else:
+            vectors = self._layers[0](self._table.take(nodes), blocks[0])
+        for layer, block in zip(self._layers[1:], blocks[1:], strict=True):
+            vectors = layer(vectors.relu(), block)
+        return [dropout(vectors, self._shape.dropout, random)]
 
     def step(self, pace: float) -> None:
+        if self._in_place:
+            self._in_place.step(pace)
         self._table.step(pace)
         self._optimiser.step(pace)
 
     @torch.no_grad()
     def matrix(self) -> Tensor:
         vectors = self._table.values
-        for depth in range(len(self._layers)):
-            pieces = map(self._messages.around, self._messages.pieces(_MESSAGES_AT_ONCE))
-            vectors = torch.cat(
-                [self._layer(depth, take(vectors, nodes), block, None) for nodes, block in pieces]
-            )
+        for depth, layer in enumerate(self._layers):
+            vectors = in_pieces(layer, vectors.relu() if depth else vectors, self._messages, None)
         return vectors
 
     def state(self) -> dict[str, Tensor]:
         return self._table.state() | self._optimiser.state()
 
-    def _layer(self, depth: int, vectors: Tensor, block: Block, noise: Noise) -> Tensor:
-        moved: Tensor = self._layers[depth](vectors, block)
-        return moved if depth == len(self._layers) - 1 else moved.relu()
+
+class _InPlace:
+    """A first layer that reads and moves the table's own rows. On a large graph, copying them is most of a step."""
+
+    def __init__(self, layer: nn.Module, table: Table, nodes: Rows, block: Block) -> None:
+        assert isinstance(layer, RelationalLayer)
+        self._weights, self._table = layer.weights, table
+        self._messages = BlockMessages(block, table.values.numpy(), nodes, layer.weights.detach().numpy())
+        self._own = take(table.values, nodes[: block.height]).requires_grad_()
+        self._sums = torch.from_numpy(self._messages.sums()).requires_grad_()
+        self.vectors: Tensor = layer.own(self._own) + self._sums
+
+    def step(self, pace: float) -> None:
+        """Move the rows, and leave the weights their gradient."""
+        assert self._own.grad is not None and self._sums.grad is not None
+        of_own = self._own.grad.numpy()
+        for part, gradients in self._messages.sender_gradients(self._sums.grad.contiguous().numpy()):
+            # The receivers are the first senders.
+            gradients[: len(of_own[part])] += of_own[part]
+            self._table.update(
+                self._messages.nodes[part], torch.from_numpy(gradients), self._table.rate * pace
+            )
+        self._weights.grad = torch.from_numpy(self._messages.weight_gradients)

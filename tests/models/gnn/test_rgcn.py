@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -48,3 +50,22 @@ def test_it_predicts_links_better_than_counting_and_answers_once_saved(options, 
 def test_options_at_odds_are_refused(options, message):
     with pytest.raises(UsageError, match=message):
         kgx.train("rgcn", films(), **options)
+
+
+@pytest.mark.parametrize("block_size", [1, 2])
+def test_a_step_in_place_equals_one_on_copied_rows(block_size, monkeypatch):
+    monkeypatch.setattr("kgx.models.gnn.kernels._GRADIENTS_AT_ONCE", 12)
+    random, size = np.random.default_rng(0), Size(15, 3)
+    triples = np.unique(random.integers(0, [15, 3, 15], (60, 3)).astype(np.int32), axis=0)
+    batch = next(Batches(triples, size, np.ones(6, np.float32), 2, 0).shuffled(random, 8, 4))
+    shape, recipe = Shape(1, 1, block_size, 0.0, None), Recipe(dim=4, initial_scale=1)
+    fused, plain = (
+        RelationalEncoder(size, shape, recipe, torch.device("cpu"), torch.Generator()) for _ in range(2)
+    )
+    # Without a block size in its shape, an encoder copies the rows.
+    plain._shape = replace(shape, block_size=None)
+    for encoder in (fused, plain):
+        encoder.use(triples)
+        encoder.encode(batch, [np.array([2, 3, 7, 11])])[0].square().sum().backward()
+        encoder.step(1.0)
+    torch.testing.assert_close(fused.state(), plain.state())

@@ -95,8 +95,7 @@ def _with_property(graph, column):
 
 
 def words_of(graph):
-    tokens = columns.sparse_rows(graph.node_properties["words"])
-    return columns.token_matrix(tokens, tokens["token"].unique().sort(), graph.node_count)
+    return columns.Bags.of(columns.sparse_rows(graph.node_properties["words"]), graph.node_count).matrix
 
 
 @cache

@@ -11,6 +11,7 @@ from kgx.core.errors import KgxError
 from kgx.core.graph import Graph
 from kgx.core.properties import Properties
 from kgx.core.results import Vectors
+from kgx.models.classifiers import NearestNeighbours
 
 SUBJECTS = 60
 CLASSES = pl.DataFrame({"key": [f"s{i:02}" for i in range(SUBJECTS)], "class": ["big", "big", "small"] * 20})
@@ -110,3 +111,14 @@ def test_a_class_too_small_for_the_folds_is_left_out_aloud(graph, capsys):
 def test_a_request_that_cannot_be_judged_says_why(graph, options, message):
     with pytest.raises(KgxError, match=message):
         kgx.evaluate(Vectors(graph, node_matrix(graph, True)), classes=CLASSES, **options)
+
+
+@pytest.mark.parametrize("count", [3, 40, 503])
+def test_the_nearest_neighbours_vote_as_scikit_learns_do(count):
+    from sklearn.neighbors import KNeighborsClassifier
+
+    random = np.random.default_rng(count)
+    known, asked = (random.standard_normal((rows, 6), np.float32) for rows in (count, 200))
+    classes = random.integers(4, size=count)
+    ours, theirs = NearestNeighbours(), KNeighborsClassifier(min(5, count))
+    assert (ours.fit(known, classes).predict(asked) == theirs.fit(known, classes).predict(asked)).all()

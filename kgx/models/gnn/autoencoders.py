@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from kgx.core.graph import Graph
+from kgx.models.gnn.arrays import HostMatrix
 from kgx.models.gnn.blocks import Block
 from kgx.models.gnn.descent import Noise
 from kgx.models.gnn.network import Dense, Network
-from kgx.models.gnn.sparse import HostMatrix, beside, to_device
+from kgx.models.gnn.sparse import beside, to_device
 from kgx.models.gnn.stack import Field, Stack, StackDesign, neighbours
 
 

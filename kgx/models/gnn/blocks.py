@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from kgx.models.gnn.sparse import Pattern, Rows, beside, starts_of
+from kgx.models.gnn.arrays import Rows, starts_of
+from kgx.models.gnn.sparse import Pattern, beside
 from kgx.models.kge.triples import ranges, run_starts
 
 

@@ -1,5 +1,7 @@
 """Properties, labels and structure as tokens or numbers, before any fitting."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -10,6 +12,7 @@ from scipy.sparse import csr_array
 from kgx.core.errors import KgxError
 from kgx.core.graph import STORAGE_LABELS, Graph, positions
 from kgx.core.names import folded
+from kgx.models.gnn.arrays import starts_of
 
 Measure = Literal["degree", "clustering", "pagerank", "cycles"]
 
@@ -17,6 +20,37 @@ Measure = Literal["degree", "clustering", "pagerank", "cycles"]
 _SPARSE_ROW = r"^(?:\s*\d+(?::[-+.\deE]+)?)*\s*$"
 _WORD = r"\p{Han}|[\w--\p{Han}]+"
 _WEDGES_AT_ONCE = 5_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Bags:
+    """How much each row holds of each token. Working on the distinct `names` alone spares most work on text."""
+
+    matrix: csr_array
+    names: pl.Series
+
+    @classmethod
+    def of(cls, table: pl.DataFrame, height: int) -> "Bags":
+        """From a table of `row`, `token` and `value`, with the names in order."""
+        names = table["token"].unique().sort()
+        return cls(_token_matrix(table, names, height), names)
+
+    def among(self, vocabulary: pl.Series) -> csr_array:
+        """Rows by the vocabulary. Other tokens are left out."""
+        if self.names.equals(vocabulary):
+            return self.matrix
+        return self.matrix @ _token_matrix(one_each(self.names), vocabulary, len(self.names))
+
+
+def _token_matrix(table: pl.DataFrame, vocabulary: pl.Series, height: int) -> csr_array:
+    columns = positions(table["token"], vocabulary)
+    known = (columns >= 0) & table["value"].is_finite().to_numpy()
+    values, rows = table["value"].to_numpy()[known], table["row"].to_numpy()[known].astype(np.int32)
+    return csr_array((values.astype(np.float32), (rows, columns[known])), shape=(height, len(vocabulary)))
+
+
+def one_each(texts: pl.Series) -> pl.DataFrame:
+    return texts.to_frame("token").with_row_index("row").with_columns(value=1.0)
 
 
 def tokens(column: pl.Series) -> pl.DataFrame:
@@ -34,11 +68,22 @@ def categories(column: pl.Series) -> pl.DataFrame:
     return table.with_columns(token=folded(table["token"])).unique(maintain_order=True)
 
 
-def words(column: pl.Series) -> pl.DataFrame:
-    texts = column.list.join(" ") if column.dtype == pl.List else column
-    present = texts.is_not_null().arg_true()
-    table = tokens(folded(texts.gather(present).cast(pl.String)).str.extract_all(_WORD))
-    return table.with_columns(row=present.gather(table["row"]))
+def words(texts: Sequence[pl.Series]) -> list[Bags]:
+    """Ones for the words of each column. All are read at once, and what stands between two spaces only once."""
+    joined = [(each.list.join(" ") if each.dtype == pl.List else each).cast(pl.String) for each in texts]
+    present = [each.is_not_null().to_numpy() for each in joined]
+    pieces = pl.concat([each.drop_nulls() for each in joined]).str.split(" ")
+    flat, starts = pieces.explode(), starts_of(pieces.list.len().to_numpy())
+    distinct = flat.unique()
+    entries = np.ones(len(flat), np.float32), positions(flat, distinct), starts
+    by_piece = csr_array(entries, (len(pieces), len(distinct)))
+    found = Bags.of(tokens(folded(distinct).str.extract_all(_WORD)), len(distinct))
+    matrix, bags = (by_piece @ found.matrix).sorted_indices().sign(), []
+    for first, has_text in zip(starts_of(np.sum(present, axis=1)), present, strict=False):
+        part = matrix[first : first + has_text.sum()]
+        spread = part.data, part.indices, part.indptr[starts_of(has_text)]
+        bags.append(Bags(csr_array(spread, (len(has_text), len(found.names))), found.names))
+    return bags
 
 
 def is_sparse_rows(column: pl.Series) -> bool:
@@ -53,6 +98,20 @@ def sparse_rows(column: pl.Series) -> pl.DataFrame:
 
 def label_tokens(graph: Graph) -> pl.DataFrame:
     return tokens(graph.nodes["labels"]).filter(~pl.col("token").is_in(STORAGE_LABELS))
+
+
+def shared_label(graph: Graph, known: NDArray[np.bool_]) -> str | None:
+    """The rarest label that all known nodes have."""
+    labels = label_tokens(graph)
+    counts = (
+        labels.with_columns(known=known[labels["row"].to_numpy()])
+        .group_by("token")
+        .agg(pl.len(), pl.sum("known"))
+    )
+    shared = counts.filter(pl.col("known") == max(1, known.sum()))
+    # A label that only the known nodes have would leave nothing to predict.
+    ordered = shared.sort(pl.col("len") == pl.col("known"), "len", "token")
+    return ordered["token"][0] if len(ordered) else None
 
 
 def _ends(graph: Graph) -> tuple[pl.DataFrame, pl.Series]:
@@ -73,19 +132,16 @@ def role_tokens(graph: Graph) -> pl.DataFrame:
     return ends.select("row", token=names.gather(ends["role"]), value=1.0).unique(maintain_order=True)
 
 
-def neighbour_tokens(graph: Graph) -> pl.DataFrame:
+def neighbour_tokens(graph: Graph) -> Bags:
     """Each type with the key at its other end. A node's types weigh the same, however many neighbours each has."""
     ends, names = _ends(graph)
-    token = names.gather(ends["role"]) + " " + graph.keys.gather(ends["other"])
-    return ends.select("row", token=token, value=1 / pl.len().over("row", "role").sqrt())
-
-
-def token_matrix(table: pl.DataFrame, vocabulary: pl.Series, height: int) -> csr_array:
-    """Rows by the vocabulary. Other tokens are left out."""
-    columns = positions(table["token"], vocabulary)
-    known = (columns >= 0) & table["value"].is_finite().to_numpy()
-    values, rows = table["value"].to_numpy()[known], table["row"].to_numpy()[known].astype(np.int32)
-    return csr_array((values.astype(np.float32), (rows, columns[known])), shape=(height, len(vocabulary)))
+    codes = ends["role"].cast(pl.Int64) * graph.node_count + ends["other"]
+    pairs, weights = codes.unique(), ends.select(1 / pl.len().over("row", "role").sqrt()).to_series()
+    entries = weights.cast(pl.Float32).to_numpy(), (ends["row"].to_numpy(), positions(codes, pairs))
+    by_pair = csr_array(entries, (graph.node_count, len(pairs)))
+    texts = names.gather(pairs // graph.node_count) + " " + graph.keys.gather(pairs % graph.node_count)
+    found = Bags.of(one_each(texts), len(pairs))
+    return Bags((by_pair @ found.matrix).sorted_indices(), found.names)
 
 
 def vector_length(column: pl.Series) -> int | None:

@@ -1,5 +1,6 @@
 """Gradient descent on a module, as a learner for the shared training loop."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -8,10 +9,16 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+from kgx.models.checkpoints import History
 from kgx.models.gnn.sparse import Matrix, Sparse, beside
+from kgx.models.training import Schedule
 
 # The source of dropout and sampling while training, and None otherwise.
 Noise = np.random.Generator | None
+
+_FURTHER_SHARE = 0.25
+# From so many entries on, the products of a sparse matrix save more by skipping the dropped ones than that costs.
+_MANY_ENTRIES = 500_000
 
 
 @contextmanager
@@ -33,9 +40,11 @@ def dropout(values: Tensor, chance: float, noise: Noise) -> Tensor:
 
 
 def drop_inputs(inputs: Matrix, chance: float, noise: Noise) -> Matrix:
-    if isinstance(inputs, Sparse):
-        return Sparse(inputs.pattern, dropout(inputs.values, chance, noise))
-    return dropout(inputs, chance, noise)
+    if not isinstance(inputs, Sparse):
+        return dropout(inputs, chance, noise)
+    dropped = Sparse(inputs.pattern, dropout(inputs.values, chance, noise))
+    is_worth_it = noise and chance and inputs.values.is_cpu and len(inputs.values) > _MANY_ENTRIES
+    return dropped.without_zeros() if is_worth_it else dropped
 
 
 class Adam:
@@ -98,3 +107,8 @@ class Descent:
 
     def state(self) -> dict[str, Tensor]:
         return self._optimiser.state()
+
+
+def further(history: History) -> Schedule:
+    """How long a trained model goes on, to fit what was held out: never longer than it took to learn the rest."""
+    return Schedule(min(history.best_epoch, max(3, math.ceil(_FURTHER_SHARE * history.best_epoch))))

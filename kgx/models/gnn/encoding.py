@@ -1,6 +1,6 @@
 """A fitted encoding: how a graph's nodes become rows of numbers, in training and ever after."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -12,7 +12,8 @@ from scipy.sparse import csr_array, hstack
 from kgx.algorithms.views import entry_rows
 from kgx.core.graph import Graph
 from kgx.models.gnn import columns
-from kgx.models.gnn.sparse import HostMatrix
+from kgx.models.gnn.arrays import HostMatrix
+from kgx.models.gnn.columns import Bags
 
 Kind = Literal[
     "number",
@@ -70,7 +71,7 @@ class Encoding:
     """
 
     table: pl.DataFrame
-    unspent: dict[Source, tuple[Graph, pl.DataFrame]] = field(default_factory=dict, repr=False)
+    unspent: dict[Source, tuple[Graph, Bags]] = field(default_factory=dict, repr=False)
 
     @classmethod
     def fit(cls, graph: Graph, sources: Iterable[Source], barred_labels: Sequence[str] = ()) -> "Encoding":
@@ -78,14 +79,14 @@ class Encoding:
         sources = list(sources)
         single = [each.name for each in sources if each.kind == "number"]
         parts = _fit_single_numbers(graph, single) if single else []
-        unspent = {}
+        bags, unspent = _read_bags(graph, sources), {}
         for source in sources:
             if source.kind in ("vector", "measure"):
                 parts.append(_fit_vectors(graph, source))
-            elif source.kind != "number":
-                tokens = _read_tokens(graph, source)
-                unspent[source] = graph, tokens
-                parts.append(_fit_tokens(graph, source, tokens, barred_labels))
+            elif source in bags:
+                part, used = _fit_tokens(graph, source, bags.pop(source), barred_labels)
+                parts.append(part)
+                unspent[source] = graph, used
         return cls(pl.concat([pl.DataFrame(schema=_SCHEMA), *parts]), unspent)
 
     @property
@@ -113,9 +114,13 @@ class Encoding:
 
         With `keep_lengths`, counts have length 1 only on average.
         """
-        groups = self.table.partition_by("group")
-        parts = [_scaled(self._raw(graph, group), group, keep_lengths) for group in groups]
+        groups = [
+            (Source(each["kind"][0], each["source"][0]), each) for each in self.table.partition_by("group")
+        ]
+        bags = {source: kept for source, (origin, kept) in self.unspent.items() if origin is graph}
+        bags |= _read_bags(graph, [source for source, _ in groups if source not in bags])
         self.unspent.clear()
+        parts = [_scaled(_raw(graph, source, group, bags), group, keep_lengths) for source, group in groups]
         filled = sum(part.size for part in parts)
         if filled > _SPARSE_SHARE * graph.node_count * self.width:
             return np.hstack(
@@ -123,18 +128,18 @@ class Encoding:
             )
         return hstack([csr_array(part) for part in parts], format="csr", dtype=np.float32)
 
-    def _raw(self, graph: Graph, group: pl.DataFrame) -> NDArray[np.floating] | csr_array:
-        source = Source(group["kind"][0], group["source"][0])
-        if source.kind == "number":
-            return _read_numbers(graph, group["source"])
-        if source.kind not in ("vector", "measure"):
-            is_read = source in self.unspent and self.unspent[source][0] is graph
-            tokens = self.unspent[source][1] if is_read else _read_tokens(graph, source)
-            return columns.token_matrix(tokens, group["token"], graph.node_count)
-        places, lengths = np.array([token.split("/") for token in group["token"]], int).T
-        if source.kind == "measure":
-            return columns.measured(graph, source.name)[:, places]
-        return columns.vectors(_column(graph, source.name), int(lengths[0]))[:, places]
+
+def _raw(
+    graph: Graph, source: Source, group: pl.DataFrame, bags: dict[Source, Bags]
+) -> NDArray[np.floating] | csr_array:
+    if source in bags:
+        return bags[source].among(group["token"])
+    if source.kind == "number":
+        return _read_numbers(graph, group["source"])
+    places, lengths = np.array([token.split("/") for token in group["token"]], int).T
+    if source.kind == "measure":
+        return columns.measured(graph, source.name)[:, places]
+    return columns.vectors(_column(graph, source.name), int(lengths[0]))[:, places]
 
 
 def _column(graph: Graph, name: str) -> pl.Series:
@@ -147,21 +152,31 @@ def _read_numbers(graph: Graph, names: Iterable[str]) -> NDArray[np.float64]:
     return np.array([columns.numbers(_column(graph, name)) for name in names]).T
 
 
-def _read_tokens(graph: Graph, source: Source) -> pl.DataFrame:
-    kind, name = source.kind, source.name
-    if kind == "labels":
-        return columns.label_tokens(graph)
-    if kind == "types":
-        return columns.role_tokens(graph)
-    if kind == "neighbours":
-        return columns.neighbour_tokens(graph)
-    if kind == "identity":
-        return graph.keys.to_frame("token").with_row_index("row").with_columns(value=1.0)
-    if kind == "constant":
-        return pl.DataFrame({"row": np.arange(graph.node_count), "token": "", "value": 1.0})
-    read = {"sparse": columns.sparse_rows, "category": columns.categories, "text": columns.words}[kind]
+def _read_bags(graph: Graph, sources: Sequence[Source]) -> dict[Source, Bags]:
+    """Those of the sources that are made of tokens."""
+    texts = [each for each in sources if each.kind == "text"]
+    words = columns.words([_values(graph, each.name) for each in texts]) if texts else []
+    others = [each for each in sources if each.kind not in ("text", "number", "vector", "measure")]
+    return dict(zip(texts, words, strict=True)) | {each: _read_tokens(graph, each) for each in others}
+
+
+def _values(graph: Graph, name: str) -> pl.Series:
     # Another graph may hold one value where the first held several.
-    return read(_column(graph, name if name in graph.node_properties else name.removesuffix("_all")))
+    return _column(graph, name if name in graph.node_properties else name.removesuffix("_all"))
+
+
+def _read_tokens(graph: Graph, source: Source) -> Bags:
+    if source.kind == "neighbours":
+        return columns.neighbour_tokens(graph)
+    read: dict[str, Callable[[], pl.DataFrame]] = {
+        "labels": lambda: columns.label_tokens(graph),
+        "types": lambda: columns.role_tokens(graph),
+        "identity": lambda: columns.one_each(graph.keys),
+        "constant": lambda: columns.one_each(pl.repeat("", graph.node_count, eager=True)),
+        "sparse": lambda: columns.sparse_rows(_values(graph, source.name)),
+        "category": lambda: columns.categories(_values(graph, source.name)),
+    }
+    return Bags.of(read[source.kind](), graph.node_count)
 
 
 def _fit_single_numbers(graph: Graph, names: list[str]) -> list[pl.DataFrame]:
@@ -189,25 +204,30 @@ def _fit_vectors(graph: Graph, source: Source) -> pl.DataFrame:
 
 
 def _fit_tokens(
-    graph: Graph, source: Source, table: pl.DataFrame, barred_labels: Sequence[str]
-) -> pl.DataFrame:
+    graph: Graph, source: Source, bags: Bags, barred_labels: Sequence[str]
+) -> tuple[pl.DataFrame, Bags]:
+    """The source's rows of the encoding, and the bags of only the tokens that those may name."""
     kind, name, group, count = source.kind, source.name, source.group, graph.node_count
-    if kind == "constant":
-        return _counts(kind, name, [""], group, np.ones(1))
-    if kind == "identity":
+    if kind in ("constant", "identity"):
         # A node with one relationship tells no other node anything by its identity.
-        keys = graph.keys.filter(graph.degrees > 1)
-        return _counts(kind, name, keys, group, np.ones(len(keys)))
+        names = graph.keys.filter(graph.degrees > 1) if kind == "identity" else bags.names
+        return _counts(kind, name, names, group, np.ones(len(names))), bags
+    matrix = bags.matrix
+    holders = np.bincount(matrix.indices, minlength=len(bags.names))
     if kind == "labels":
-        table = table.filter(~pl.col("token").is_in(list(barred_labels)))
-    holders = table.group_by("token").len().sort("len", "token", descending=[True, False])
-    if kind == "sparse" and len(table) > _SPARSE_SHARE * len(holders) * table["row"].n_unique():
-        matrix = columns.token_matrix(table, holders["token"], count).toarray()
-        return _fit_numbers(matrix, kind, name, holders["token"], group)
-    holders = holders.filter(pl.col("len") > 1, pl.col("len") < count).head(
-        _MOST_NEIGHBOURS if kind == "neighbours" else _MOST_TOKENS
+        holders[bags.names.is_in(list(barred_labels)).to_numpy()] = 0
+    is_dense = (
+        kind == "sparse"
+        and matrix.nnz > _SPARSE_SHARE * len(holders) * np.diff(matrix.indptr).astype(bool).sum()
     )
-    return _counts(kind, name, holders["token"], group, _rarity(holders["len"].to_numpy(), count))
+    chosen = np.flatnonzero(is_dense | ((holders > 1) & (holders < count)))
+    chosen = chosen[np.argsort(-holders[chosen], kind="stable")]
+    if not is_dense:
+        chosen = chosen[: _MOST_NEIGHBOURS if kind == "neighbours" else _MOST_TOKENS]
+    used = Bags(matrix[:, chosen].sorted_indices(), bags.names.gather(chosen))
+    if is_dense:
+        return _fit_numbers(used.matrix.toarray(), kind, name, used.names, group), used
+    return _counts(kind, name, used.names, group, _rarity(holders[chosen], count)), used
 
 
 def _rarity(holders: NDArray[np.integer], count: int) -> NDArray[np.float64]:

@@ -11,10 +11,11 @@ import polars as pl
 from kgx.core.errors import KgxError
 from kgx.core.graph import Graph
 from kgx.core.results import NodeValues, RelationshipValues, Values
+from kgx.models.gnn.arrays import Rows, starts_of
 from kgx.models.gnn.blocks import Block
 from kgx.models.gnn.heads import DiffPoolHead, Graphs, Head, NodeHead, PoolingHead, RelationshipHead
 from kgx.models.gnn.network import Network
-from kgx.models.gnn.sparse import Pattern, Rows, starts_of
+from kgx.models.gnn.sparse import Pattern
 from kgx.models.gnn.stack import neighbours
 
 Columns = Mapping[str, pl.Series]

@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kgx.models.gnn.arrays import Rows
 from kgx.models.gnn.blocks import Block
 from kgx.models.gnn.descent import Noise
 from kgx.models.gnn.network import Dense
-from kgx.models.gnn.sparse import Pattern, Rows, beside, take
+from kgx.models.gnn.sparse import Pattern, beside, take
 
 _CLUSTERS = 8
 _POOLING_PENALTY = 0.1

@@ -12,11 +12,12 @@ from torch.nn.functional import leaky_relu
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.graph import Graph
 from kgx.core.metapath import parse_metapath
+from kgx.models.gnn.arrays import HostMatrix, Rows
 from kgx.models.gnn.blocks import Block, Sampling
 from kgx.models.gnn.descent import Noise, drop_inputs
 from kgx.models.gnn.layers import SLOPE, attend, head_scores, head_vectors
 from kgx.models.gnn.network import MOST_MESSAGES, Dense, Network
-from kgx.models.gnn.sparse import HostMatrix, Matrix, Rows, take, to_device
+from kgx.models.gnn.sparse import Matrix, take, to_device
 from kgx.models.gnn.stack import check_divides, in_pieces
 from kgx.models.gnn.subgraphs import check_schema, is_homogeneous, metapath_neighbours, proposed, quoted
 

@@ -6,7 +6,7 @@ import polars as pl
 from kgx.algorithms.views import Floats, Integers
 from kgx.core.graph import Graph, positions
 from kgx.models.gnn import columns
-from kgx.models.gnn.sparse import Rows
+from kgx.models.gnn.arrays import Rows
 from kgx.models.gnn.targets import Truth
 from kgx.models.kge.triples import ranges
 

@@ -35,43 +35,7 @@ from kgx.models.saving import Saved, write_model
 _RESULT_KINDS: dict[str, Any] = {"nodes": NodeValues, "relationships": RelationshipValues}
 
 
-class StoredModel(Model):
-    """A model that saves its vectors and predictions as they are."""
-
-    def __init__(
-        self,
-        embeddings: Vectors,
-        predictions: Values | None,
-        summary: Mapping[str, Any],
-        charts: Sequence[Chart] = (),
-    ) -> None:
-        super().__init__(summary, charts)
-        self.embeddings, self.predictions = embeddings, predictions
-
-    def save(self, folder: Path | str) -> None:
-        self._write(folder, {}, {}, {})
-
-    def _write(
-        self, folder: Path | str, arrays: dict[str, Any], settings: dict[str, Any], tables: dict[str, Any]
-    ) -> None:
-        arrays |= {"embeddings": self.embeddings.matrix, "embedded": self.embeddings.rows}
-        if isinstance(self.predictions, NodeValues | RelationshipValues):
-            arrays["predicted"], tables["predictions"] = self.predictions.rows, self.predictions.values
-            settings["predicted"] = "nodes" if isinstance(self.predictions, NodeValues) else "relationships"
-        write_model(self, folder, arrays, settings, tables)
-
-    @staticmethod
-    def results(saved: Saved) -> tuple[Vectors, Values | None]:
-        embeddings = Vectors(saved.graph, saved.arrays["embeddings"], rows=saved.arrays["embedded"])
-        if "predicted" not in saved.settings:
-            return embeddings, None
-        values, rows = saved.tables["predictions"].to_dict(), saved.arrays["predicted"]
-        if "community" in values:
-            return embeddings, Communities(saved.graph, values["community"], rows=rows)
-        return embeddings, _RESULT_KINDS[saved.settings["predicted"]](saved.graph, values, rows=rows)
-
-
-class NetworkModel(StoredModel):
+class NetworkModel(Model):
     """A network's `embeddings` and, if it had a target, `predictions`. It can `apply` itself to other graphs."""
 
     def __init__(
@@ -82,8 +46,8 @@ class NetworkModel(StoredModel):
         summary: Mapping[str, Any],
         charts: Sequence[Chart] = (),
     ) -> None:
-        super().__init__(embeddings, predictions, summary, charts)
-        self.predictor = predictor
+        super().__init__(summary, charts)
+        self.predictor, self.embeddings, self.predictions = predictor, embeddings, predictions
 
     def apply(self, graph: Graph, *, vectors: bool = False) -> Values:
         """Predictions for a graph that has grown, or for another one; or the nodes' `vectors`.
@@ -148,9 +112,24 @@ class NetworkModel(StoredModel):
         return links.predict(question=question)
 
     def save(self, folder: Path | str) -> None:
-        weights = {name: tensor.cpu().numpy() for name, tensor in self.predictor.state_dict().items()}
-        self._write(folder, weights, self.predictor.settings(), {"encoding": self.predictor.encoding.table})
+        arrays = {name: tensor.cpu().numpy() for name, tensor in self.predictor.state_dict().items()}
+        arrays |= {"embeddings": self.embeddings.matrix, "embedded": self.embeddings.rows}
+        settings, tables = self.predictor.settings(), {"encoding": self.predictor.encoding.table}
+        if isinstance(self.predictions, NodeValues | RelationshipValues):
+            arrays["predicted"], tables["predictions"] = self.predictions.rows, self.predictions.values
+            settings["predicted"] = "nodes" if isinstance(self.predictions, NodeValues) else "relationships"
+        write_model(self, folder, arrays, settings, tables)
 
     @classmethod
     def restored(cls, saved: Saved, design: Callable[..., Design]) -> Self:
-        return cls(Predictor.restored(saved, design), *cls.results(saved), saved.summary)
+        return cls(Predictor.restored(saved, design), *_results(saved), saved.summary)
+
+
+def _results(saved: Saved) -> tuple[Vectors, Values | None]:
+    embeddings = Vectors(saved.graph, saved.arrays["embeddings"], rows=saved.arrays["embedded"])
+    if "predicted" not in saved.settings:
+        return embeddings, None
+    values, rows = saved.tables["predictions"].to_dict(), saved.arrays["predicted"]
+    if "community" in values:
+        return embeddings, Communities(saved.graph, values["community"], rows=rows)
+    return embeddings, _RESULT_KINDS[saved.settings["predicted"]](saved.graph, values, rows=rows)

@@ -12,9 +12,10 @@ from torch import Tensor, nn
 
 from kgx.core.graph import Graph
 from kgx.core.options import DEFAULT_SEED, Bounds, Count, NonNegative, Positive, Seed
+from kgx.models.gnn.arrays import HostMatrix, Rows
 from kgx.models.gnn.blocks import Sampling
 from kgx.models.gnn.descent import Noise
-from kgx.models.gnn.sparse import HostMatrix, Matrix, Rows
+from kgx.models.gnn.sparse import Matrix
 from kgx.models.training import Schedule
 
 Share = Annotated[float, Bounds(0, 1, open_high=True)]

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, mse_loss
 
-from kgx.models.gnn.sparse import Rows, beside
+from kgx.models.gnn.arrays import Rows
+from kgx.models.gnn.sparse import beside
 from kgx.models.gnn.targets import Truth
 
 Floats = NDArray[np.floating]

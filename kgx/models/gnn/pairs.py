@@ -6,7 +6,8 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from kgx.core.graph import TRAIN, Graph
-from kgx.models.gnn.sparse import Rows, starts_of, take
+from kgx.models.gnn.arrays import Rows, starts_of
+from kgx.models.gnn.sparse import take
 from kgx.models.kge.splits import hold_out
 from kgx.models.kge.triples import Size, Triples, triples_of
 

@@ -11,13 +11,14 @@ from torch import Tensor, nn
 from kgx.core.graph import Graph
 from kgx.core.parallel import spans
 from kgx.core.results import Values, Vectors
+from kgx.models.gnn.arrays import Rows
 from kgx.models.gnn.descent import seeded_weights
 from kgx.models.gnn.encoding import Encoding
 from kgx.models.gnn.examples import Examples, NodeExamples, Task
 from kgx.models.gnn.network import Design
 from kgx.models.gnn.outcomes import Outcome
 from kgx.models.gnn.problem import without_types
-from kgx.models.gnn.sparse import Rows, take
+from kgx.models.gnn.sparse import take
 from kgx.models.saving import Saved
 
 _BATCHES_AT_ONCE = 16

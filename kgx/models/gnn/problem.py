@@ -11,10 +11,12 @@ from kgx.core import progress
 from kgx.core.errors import UsageError, listing
 from kgx.core.graph import Graph
 from kgx.models.gnn import columns, leaks
+from kgx.models.gnn.arrays import Rows
 from kgx.models.gnn.examples import Examples, NodeExamples, Task
 from kgx.models.gnn.features import Barred, Features, candidates
-from kgx.models.gnn.sparse import Rows
+from kgx.models.gnn.relational import pair_numbers
 from kgx.models.gnn.targets import Target, Truth, listed_nodes, node_target, split_examples, truth_from
+from kgx.models.kge.triples import triples_of
 
 _TYPE = "type"
 
@@ -56,7 +58,7 @@ def pose(graph: Graph, target: Target, task: Task, features: Features, seed: int
     is_labels = holder is None and link is None
     label = target.target_label and graph.term_name(target.target_label, graph.label_names, "label")
     if task.task == "node" and not label and not is_labels:
-        label = shared_label(graph, values.is_not_null().to_numpy())
+        label = columns.shared_label(graph, values.is_not_null().to_numpy())
     seen = without_types(graph, [link] if link else [])
     examples = task.examples(seen, label)
     if is_labels and label:
@@ -115,20 +117,6 @@ def _without_leaks(graph: Graph, problem: Problem, features: Features, nodes: Ro
     )
 
 
-def shared_label(graph: Graph, known: NDArray[np.bool_]) -> str | None:
-    """The rarest label that all known nodes have."""
-    labels = columns.label_tokens(graph)
-    counts = (
-        labels.with_columns(known=known[labels["row"].to_numpy()])
-        .group_by("token")
-        .agg(pl.len(), pl.sum("known"))
-    )
-    shared = counts.filter(pl.col("known") == max(1, known.sum()))
-    # A label that only the known nodes have would leave nothing to predict.
-    ordered = shared.sort(pl.col("len") == pl.col("known"), "len", "token")
-    return ordered["token"][0] if len(ordered) else None
-
-
 def _of_relationships(graph: Graph, target: Target, task: Task, seed: int) -> Problem:
     properties = graph.relationship_properties
     name = graph.term_name(str(target.target), {*properties, _TYPE}, "relationship property")
@@ -153,7 +141,7 @@ def _of_relationships(graph: Graph, target: Target, task: Task, seed: int) -> Pr
 
 def _together(graph: Graph, parts: NDArray[np.int8], known: Rows) -> NDArray[np.int8]:
     """Put the relationships between two nodes in one part, since one would give another away."""
-    ends = np.sort(np.stack([graph.sources[known], graph.targets[known]]), axis=0).astype(np.int64)
-    _, firsts, pairs = np.unique(ends[0] << 32 | ends[1], return_index=True, return_inverse=True)
+    pairs = pair_numbers(triples_of(graph)[known])
+    firsts = np.unique(pairs, return_index=True)[1]
     parts[known] = parts[known][firsts][pairs]
     return parts

@@ -1,26 +1,20 @@
 """What the runs of networks and recommenders share: their limits, their figures and the check of their score."""
 
-import math
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kgx.core import progress
 from kgx.core.errors import KgxError
-from kgx.models.checkpoints import History
-from kgx.models.training import Schedule
+
+if TYPE_CHECKING:
+    from kgx.models.checkpoints import History
 
 MOST_VALIDATED = 5_000
 # An epoch sees a sample of so many batches at most, so that a large run is checked in time.
 MOST_STEPS = 50
-_FURTHER_SHARE = 0.25
 
 
-def further(history: History) -> Schedule:
-    """How long a trained model goes on, to fit what was held out."""
-    return Schedule(min(history.epochs, max(3, math.ceil(_FURTHER_SHARE * history.best_epoch))))
-
-
-def run_figures(history: History, started: float, trained: float, judged: float) -> dict[str, Any]:
+def run_figures(history: "History", started: float, trained: float, judged: float) -> dict[str, Any]:
     """From the moments at which each part of a run that ends now began."""
     return {
         "epochs": history.epochs,

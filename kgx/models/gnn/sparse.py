@@ -6,7 +6,7 @@ fast as torch's own sparse product.
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,14 +15,8 @@ from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
+from kgx.models.gnn.arrays import HostMatrix, Rows, starts_of
 from kgx.models.kge.triples import ranges
-
-Rows = NDArray[np.int64]
-
-
-def starts_of(counts: NDArray[np.integer]) -> Rows:
-    """Where runs of these lengths start, and where the last one ends."""
-    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
 
 
 def beside(array: NDArray[Any], tensor: Tensor) -> Tensor:
@@ -45,7 +39,8 @@ class Pattern:
 
     @classmethod
     def of(cls, matrix: csr_array) -> "Pattern":
-        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.shape[1])
+        starts, columns = (each.astype(np.int64, copy=False) for each in (matrix.indptr, matrix.indices))
+        return cls(starts, columns, matrix.shape[1])
 
     @property
     def height(self) -> int:
@@ -65,9 +60,7 @@ class Pattern:
         """The transposed pattern, and which entry of this one each of its entries is."""
         places = np.arange(len(self.columns))
         turned = csr_array((places, self.columns, self.starts), shape=(self.height, self.width)).tocsc()
-        return Pattern(
-            turned.indptr.astype(np.int64), turned.indices.astype(np.int64), self.height
-        ), turned.data
+        return Pattern.of(turned.T), turned.data
 
     def entries_of(self, rows: Rows) -> Rows:
         return ranges(self.starts[rows], self.counts[rows])
@@ -118,9 +111,14 @@ class Sparse:
     def __matmul__(self, dense: Tensor) -> Tensor:
         return self.pattern.product(self.values, dense)
 
+    def without_zeros(self) -> "Sparse":
+        values, whole = self.values.numpy(), self.pattern
+        kept = np.flatnonzero(values != 0)
+        pattern = Pattern(np.searchsorted(kept, whole.starts), whole.columns[kept], whole.width)
+        return Sparse(pattern, torch.from_numpy(values[kept]))
+
 
 Matrix = Tensor | Sparse
-HostMatrix: TypeAlias = NDArray[np.float32] | csr_array
 
 
 def to_device(matrix: HostMatrix, device: torch.device) -> Matrix:

@@ -13,12 +13,13 @@ from kgx.algorithms.views import positive, simple
 from kgx.core.errors import UsageError
 from kgx.core.graph import Graph
 from kgx.core.options import Bounds
+from kgx.models.gnn.arrays import HostMatrix, Rows
 from kgx.models.gnn.blocks import Block, Sampling
 from kgx.models.gnn.descent import Noise, drop_inputs
 from kgx.models.gnn.layers import Attention, Convolution, DynamicAttention, Sage
 from kgx.models.gnn.network import MOST_MESSAGES, Dense, Network
 from kgx.models.gnn.relational import RelationalLayer, typed_block
-from kgx.models.gnn.sparse import HostMatrix, Matrix, Rows, take_rows, to_device
+from kgx.models.gnn.sparse import Matrix, take_rows, to_device
 from kgx.models.gnn.visits import most_visited
 from kgx.models.kge.splits import facts_of
 from kgx.models.kge.triples import Size

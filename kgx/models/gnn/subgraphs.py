@@ -11,7 +11,7 @@ from kgx.core.errors import KgxError
 from kgx.core.graph import Graph
 from kgx.core.metapath import Metapath, Step
 from kgx.models.gnn import columns
-from kgx.models.gnn.sparse import Rows
+from kgx.models.gnn.arrays import Rows
 from kgx.models.gnn.visits import step
 
 _MOST_ROLES = 6

@@ -13,7 +13,8 @@ from torch import Tensor
 
 from kgx.core.errors import KgxError
 from kgx.core.graph import TEST, TRAIN, VALID, Graph
-from kgx.models.gnn.descent import Adam, Descent
+from kgx.models.gnn.arrays import Rows
+from kgx.models.gnn.descent import Adam, Descent, further
 from kgx.models.gnn.examples import NodeExamples, Task
 from kgx.models.gnn.features import Features, fit_encoding
 from kgx.models.gnn.model import NetworkModel
@@ -21,8 +22,7 @@ from kgx.models.gnn.network import Design, Learning
 from kgx.models.gnn.outcomes import Outcome
 from kgx.models.gnn.predictor import Predictor, Scope
 from kgx.models.gnn.problem import Problem, pose, without_types
-from kgx.models.gnn.runs import MOST_STEPS, MOST_VALIDATED, check_score, further, run_figures
-from kgx.models.gnn.sparse import Rows
+from kgx.models.gnn.runs import MOST_STEPS, MOST_VALIDATED, check_score, run_figures
 from kgx.models.gnn.targets import Target
 from kgx.models.training import choose_device, fit, learning_curve
 

@@ -1,6 +1,7 @@
 """What a supervised model predicts, and which examples train, validate and test it."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,7 +16,7 @@ from kgx.core.errors import KgxError, UsageError, listing, unknown
 from kgx.core.graph import TEST, TRAIN, VALID, Graph, positions
 from kgx.core.options import Bounds, Flag
 from kgx.models.gnn import columns
-from kgx.models.gnn.sparse import Rows
+from kgx.models.gnn.arrays import Rows
 from kgx.models.kge.triples import ranges
 
 UNUSED = -1
@@ -200,8 +201,12 @@ def listed_nodes(graph: Graph, path: Path | None) -> Rows | None:
     if path is None:
         return None
     keys = read_table(path, typed=False, header=False).to_series().drop_nulls()
-    has_header = len(keys) and keys[0] not in graph.keys
-    return graph.node_rows(keys[1:] if has_header else keys).astype(np.int64)
+    rows = graph.node_rows(keys[1:])
+    if keys[:2].is_in(graph.keys.implode()).to_list() != [False, True]:
+        # Above a key, anything else is a header. Above a name, it is one only if it names no node.
+        with suppress(KgxError):
+            rows = np.append(rows, graph.node_rows(keys[:1]))
+    return rows.astype(np.int64)
 
 
 def node_target(graph: Graph, text: str) -> tuple[pl.Series, str | None, str | None]:

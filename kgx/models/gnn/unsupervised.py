@@ -14,15 +14,15 @@ from torch import Tensor
 from kgx.core import progress
 from kgx.core.errors import KgxError
 from kgx.core.graph import TEST, TRAIN, VALID, Graph
-from kgx.models.gnn.descent import Adam, Descent
+from kgx.models.gnn.arrays import Rows
+from kgx.models.gnn.descent import Adam, Descent, further
 from kgx.models.gnn.examples import Task
 from kgx.models.gnn.features import Features, fit_encoding
 from kgx.models.gnn.model import NetworkModel
 from kgx.models.gnn.network import Design, Learning, Network
 from kgx.models.gnn.pairs import Unlinked, link_loss, pairs_of, products, roc_auc, separation, split_links
 from kgx.models.gnn.predictor import Predictor, Scope
-from kgx.models.gnn.runs import MOST_STEPS, MOST_VALIDATED, check_score, further, run_figures
-from kgx.models.gnn.sparse import Rows
+from kgx.models.gnn.runs import MOST_STEPS, MOST_VALIDATED, check_score, run_figures
 from kgx.models.kge.triples import Triples, triples_of
 from kgx.models.training import choose_device, fit, learning_curve
 

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from kgx.algorithms.views import entry_rows, kept_entries
 from kgx.core.parallel import spans
-from kgx.models.gnn.sparse import Rows
+from kgx.models.gnn.arrays import Rows
 from kgx.models.kge.triples import ranges
 
 _WALKS_AT_ONCE = 2_000_000

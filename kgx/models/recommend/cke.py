@@ -6,7 +6,8 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from kgx.core.graph import Graph
-from kgx.models.gnn.sparse import HostMatrix, Rows, take, to_device
+from kgx.models.gnn.arrays import HostMatrix, Rows
+from kgx.models.gnn.sparse import take, to_device
 from kgx.models.kge.scorers import TransR
 from kgx.models.kge.tables import Table
 from kgx.models.kge.triples import triples_of

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array, hstack
 
 from kgx.core.graph import Graph
+from kgx.models.gnn.arrays import HostMatrix, Rows
 from kgx.models.gnn.features import Features, fit_encoding
-from kgx.models.gnn.sparse import HostMatrix, Rows
 from kgx.models.recommend.rankers import unit
 
 

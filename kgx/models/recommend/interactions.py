@@ -12,8 +12,7 @@ from kgx.core import progress
 from kgx.core.errors import KgxError, UsageError, listing
 from kgx.core.graph import Graph
 from kgx.models.gnn import columns
-from kgx.models.gnn.problem import shared_label
-from kgx.models.gnn.sparse import Rows
+from kgx.models.gnn.arrays import Rows
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,7 @@ def read_interactions(graph: Graph, history: History) -> tuple[Interactions, Gra
             "Most users are items too. If a table numbers both from 1, tell them apart, as u1 and i1, for "
             "names and features to be right."
         )
-    elif label := shared_label(graph, is_item):
+    elif label := columns.shared_label(graph, is_item):
         is_item |= graph.has_label(label) & ~is_user
 
     table = pl.DataFrame({"user": (is_user.cumsum() - 1)[users], "item": (is_item.cumsum() - 1)[items]})

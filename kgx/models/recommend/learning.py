@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from kgx.models.gnn.runs import further
+from kgx.models.gnn.descent import further
 from kgx.models.recommend.interactions import Interactions
 from kgx.models.recommend.pipeline import FEWEST_HELD_OUT, VALIDATION_SHARE, Learned
 from kgx.models.recommend.rankers import Ranker

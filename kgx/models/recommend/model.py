@@ -16,7 +16,7 @@ from kgx.core.graph import Graph, positions
 from kgx.core.options import Count, with_options
 from kgx.core.results import Chart, Model, Pairs, Vectors
 from kgx.core.selection import Selection
-from kgx.models.gnn.sparse import Rows
+from kgx.models.gnn.arrays import Rows
 from kgx.models.recommend import rankers
 from kgx.models.recommend.interactions import Interactions
 from kgx.models.recommend.rankers import Floats, Ranker, Rater

@@ -1,4 +1,4 @@
-"""The recommenders by name."""
+"""The recommenders by name. Each imports its own learner, since a saved one needs neither torch nor numba."""
 
 from collections.abc import Sequence
 
@@ -11,19 +11,13 @@ from kgx.core.graph import Graph
 from kgx.core.options import Count, Positive
 from kgx.core.registry import model
 from kgx.models.gnn.features import Features
-from kgx.models.recommend.cke import CkeLearner
 from kgx.models.recommend.content import item_features, item_profiles
 from kgx.models.recommend.interactions import History, Interactions, read_interactions
-from kgx.models.recommend.learning import learn_to_rank
-from kgx.models.recommend.least_squares import fit_likes, fit_ratings
 from kgx.models.recommend.model import Recommender, restored
-from kgx.models.recommend.neighbourhoods import cosine_neighbours, pearson_ratings
-from kgx.models.recommend.pinsage import PinSageLearner
 from kgx.models.recommend.pipeline import Learned, Trial, best_setting, train_recommender
 from kgx.models.recommend.rankers import FactorRatings, Factors, Profiles, unit
 from kgx.models.recommend.ranking import ndcg, rating_metrics
 from kgx.models.saving import Saved
-from kgx.models.training import choose_device
 
 _ALPHAS = (1.0, 4.0, 16.0, 64.0)
 _RATING_PENALTIES = (16.0, 12.0, 8.0, 4.0, 2.0, 0.5)
@@ -81,6 +75,7 @@ def collaborative_filtering(
     Args:
         neighbours: The nearest items to keep for each item.
     """
+    from kgx.models.recommend.neighbourhoods import cosine_neighbours, pearson_ratings
 
     def learn(part: Interactions) -> Learned:
         rater = None if part.ratings is None else pearson_ratings(part, neighbours)
@@ -113,6 +108,7 @@ def als(
         penalty: The weight of the L2 penalty on the factors that rank.
         rating_penalty: That on the factors that predict ratings. The default is chosen by validation.
     """
+    from kgx.models.recommend.least_squares import fit_likes, fit_ratings
 
     def ranker(choice: float, part: Interactions) -> Factors:
         # A small graph's vectors would all shrink to nothing under the full penalty.
@@ -158,6 +154,10 @@ def cke(
         epochs: The most passes over the interactions.
         device: auto, cpu, cuda or cuda:N.
     """
+    from kgx.models.recommend.cke import CkeLearner
+    from kgx.models.recommend.learning import learn_to_rank
+    from kgx.models.training import choose_device
+
     data, rest = read_interactions(graph, history)
     if not rest.relationship_count:
         progress.say("The graph holds only interactions, so there is no knowledge to embed.")
@@ -192,6 +192,10 @@ def pinsage(
         epochs: The most passes over the interactions.
         device: auto, cpu, cuda or cuda:N.
     """
+    from kgx.models.recommend.learning import learn_to_rank
+    from kgx.models.recommend.pinsage import PinSageLearner
+    from kgx.models.training import choose_device
+
     data, rest = read_interactions(graph, history)
     profiles = item_profiles(rest, data.item_nodes, inputs)
 

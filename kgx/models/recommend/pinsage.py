@@ -9,10 +9,11 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from kgx.algorithms.views import kept_entries
+from kgx.models.gnn.arrays import Rows
 from kgx.models.gnn.blocks import Block
 from kgx.models.gnn.descent import Adam, Descent, Noise, drop_inputs, seeded_weights
 from kgx.models.gnn.network import Dense
-from kgx.models.gnn.sparse import Matrix, Rows, beside, take, to_device
+from kgx.models.gnn.sparse import Matrix, beside, take, to_device
 from kgx.models.gnn.visits import most_visited, row_ranks, step
 from kgx.models.recommend.interactions import Interactions
 from kgx.models.recommend.rankers import Profiles

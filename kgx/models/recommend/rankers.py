@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, diags_array
 
 from kgx.algorithms.vectors import unit_rows
 from kgx.core.parallel import spans
-from kgx.models.gnn.sparse import HostMatrix, Rows
+from kgx.models.gnn.arrays import HostMatrix, Rows
 from kgx.models.recommend.interactions import Interactions
 
 Floats = NDArray[np.float32]

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from kgx.core.parallel import map_threads, spans
-from kgx.models.gnn.sparse import Rows
+from kgx.models.gnn.arrays import Rows
+from kgx.models.highest import highest
 from kgx.models.recommend.interactions import Interactions
 from kgx.models.recommend.rankers import Floats, Ranker, Rater
 
@@ -19,10 +20,7 @@ _TINY = np.float32(1e-20)
 
 def best_of(scores: Floats, data: Interactions, k: int) -> tuple[Rows, Floats]:
     """The (rows, k) best items and their scores, best first."""
-    order = np.where(scores == 0, -_TINY * data.popularity, -scores)
-    k = min(k, scores.shape[1])
-    items = np.sort(np.argpartition(order, k - 1, axis=1)[:, :k], axis=1)
-    items = np.take_along_axis(items, np.argsort(np.take_along_axis(order, items, 1), kind="stable"), 1)
+    items = highest(scores + _TINY * data.popularity, k)
     return items, np.take_along_axis(scores, items, 1)
 
 

@@ -3,13 +3,18 @@ from datetime import date
 
 import networkx
 import numpy as np
+import polars as pl
 import pytest
+import torch
+from scipy.sparse import csr_array
 
 import kgx
 from kgx.core.errors import KgxError
 from kgx.core.graph import Graph
 from kgx.models.gnn import columns
+from kgx.models.gnn.descent import drop_inputs
 from kgx.models.gnn.features import Features, fit_encoding
+from kgx.models.gnn.sparse import Sparse
 from kgx.models.recommend.rankers import dense
 from tests.models.gnn.graphs import TOPICS, described, papers, share_right, topic_of
 
@@ -139,3 +144,19 @@ def test_structural_features_agree_with_networkx():
     np.testing.assert_allclose(
         np.exp(columns.measured(graph, "pagerank")[:, 0]) / 14, [ranks[node] for node in nodes], 1e-5
     )
+
+
+def test_the_words_of_several_columns_are_kept_apart_and_folded():
+    texts = [["Élan, élan_vital", None, ""], [None] * 3, [None, ["Vital", "a\tb"], []]]
+    found = columns.words([pl.Series(each) for each in texts])
+    rows = [[set(bags.names.filter(row == 1)) for row in bags.matrix.toarray()] for bags in found]
+    assert rows == [[{"elan", "vital"}, set(), set()], [set()] * 3, [set(), {"vital", "a", "b"}, set()]]
+    assert not columns.words([pl.Series([None, None])])[0].matrix.nnz
+
+
+def test_a_sparse_matrix_without_its_zeros_gives_the_same_products():
+    random = np.random.default_rng(0)
+    whole = Sparse.of(csr_array(random.integers(2, size=(9, 6))), torch.device("cpu"))
+    dropped, vectors = drop_inputs(whole, 0.5, random), torch.randn(6, 3)
+    assert len(dropped.without_zeros().values) < len(whole.values)
+    torch.testing.assert_close(dropped.without_zeros() @ vectors, dropped @ vectors)

@@ -11,6 +11,7 @@ from kgx.core.errors import KgxError
 from kgx.core.graph import Graph
 from kgx.models.gnn.outcomes import Outcome
 from kgx.models.gnn.pairs import separation
+from kgx.models.gnn.targets import listed_nodes
 from tests.models.gnn.graphs import (
     TOPICS,
     described,
@@ -79,6 +80,13 @@ def test_a_given_split_is_used_and_its_test_labels_are_not_learned(tmp_path):
     listed = kgx.train("gcn", graph, target="topic", test_nodes=tmp_path / "test.csv", **QUICK)
     assert listed.summary["examples"] == {"train": 120, "valid": 0, "test": 30}
     assert listed.metrics["accuracy"] < 0.15
+
+
+@pytest.mark.parametrize("text", ["p1\np2", "paper\np1\np2", "P1\nP2", "paper\nP1\nP2"])
+def test_test_nodes_are_listed_by_key_or_name_with_or_without_a_header(text, tmp_path):
+    graph = papers()
+    (tmp_path / "test.csv").write_text(text)
+    assert set(graph.keys.gather(listed_nodes(graph, tmp_path / "test.csv"))) == {"p1", "p2"}
 
 
 def test_a_large_given_training_set_lends_examples_for_validation():

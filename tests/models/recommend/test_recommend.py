@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from sklearn.metrics import ndcg_score
@@ -189,3 +192,8 @@ def test_recommendations_are_written_and_served_by_the_named_query(db, tmp_path)
     )
     assert db.query("recommendations", user="new", k=3).table["popular"].to_list() == [True] * 3
     assert db.graph().type_names == ("BOUGHT",)
+
+
+def test_a_saved_recommender_needs_neither_torch_nor_numba():
+    code = "import sys, kgx.models.recommend.models; sys.exit(bool({'torch', 'numba'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -79,11 +79,11 @@ def neo4j_address(tmp_path_factory):
             server.stop()
 
 
-def empty(db):
-    """Remove all data, constraints and indexes. Those on kgx's records stay, or Neo4j would plan each query anew."""
+def empty(db, keep="kgx_Kgx.*"):
+    """Remove all data, constraints and indexes. Those that match `keep` stay, or Neo4j would plan each query anew."""
     with db.session() as session:
         session.run("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS").consume()
-    others = "NOT name STARTS WITH 'kgx_Kgx'"
+    others = f"NOT name =~ '{keep}'"
     for (name,) in db.fetch(f"SHOW CONSTRAINTS YIELD name WHERE {others}"):
         db.execute(f"DROP CONSTRAINT {quote(name)}")
     for (name,) in db.fetch(f"SHOW INDEXES YIELD name, type WHERE type <> 'LOOKUP' AND {others} RETURN name"):

@@ -9,12 +9,7 @@ from kgx.workflows.database import Database
 def db(neo4j_address):
     """The run's database, emptied. A load's constraints stay: without them Neo4j plans every query anew."""
     with Database(neo4j_address) as database:
-        others = (
-            "SHOW INDEXES YIELD name, type WHERE type <> 'LOOKUP' AND NOT name =~ 'kgx_(Kgx|Resource_uri).*'"
-        )
-        if database.fetch(others):
-            empty(database)
-        database.execute("MATCH (n) DETACH DELETE n")
+        empty(database, keep="kgx_(Kgx.*|Resource_uri)")
         yield database
 
 

@@ -11,6 +11,8 @@ from kgx.models.kge.losses import LossName
 
 SamplerName = Literal["uniform", "bernoulli"]
 
+_SHORTEST_MEMBER = 128
+
 
 @dataclass(frozen=True)
 class Training:
@@ -19,7 +21,7 @@ class Training:
     Attributes:
         dim: Real numbers in each entity's vector.
         epochs: The most passes over the triples. Training stops sooner once the validation score stops rising.
-        preset: "best" takes up to ten times as long, for longer vectors and more negatives.
+        preset: "best" takes up to ten times as long, and makes vectors up to four times as long.
         learning_rate: Adagrad's rate for the entities; the relations' follows it.
         batch_size: Queries in each step.
         negatives: Entities that the queries of a step are contrasted with.
@@ -62,6 +64,7 @@ class Recipe:
     """Every setting of a run. Those that `Training` also has mean the same.
 
     Attributes:
+        members: How many models of `dim` numbers are trained apart, and then joined into one.
         relation_rate: The relations' learning rate over the entities'.
         initial_scale: The deviation of the entities' first values.
         merge: The most answers that share one query.
@@ -76,6 +79,7 @@ class Recipe:
     """
 
     dim: int = 256
+    members: int = 1
     epochs: int = 40
     learning_rate: float = 0.1
     relation_rate: float = 1.0
@@ -97,7 +101,12 @@ class Recipe:
 
     def with_options(self, training: Training) -> "Recipe":
         given = {each.name: getattr(training, each.name, None) for each in fields(self)}
-        return replace(self, **{name: value for name, value in given.items() if value is not None})
+        recipe = replace(self, **{name: value for name, value in given.items() if value is not None})
+        if training.dim is None:
+            return recipe
+        counts = range(1, min(self.members, training.dim // _SHORTEST_MEMBER) + 1)
+        members = max((count for count in counts if training.dim % (2 * count) == 0), default=1)
+        return replace(recipe, dim=training.dim // members, members=members)
 
 
 _TABLES = Recipe(popularity=0.6, draws=8)
@@ -115,6 +124,7 @@ _RECIPES = {
 }
 # The other models gain from a higher rate on a small graph, and these lose.
 _TRANSLATIONS = ("transe", "transh", "transr")
+_JOINABLE = ("transe", "rotate", "distmult", "complex")
 # From this many entities on, vectors are shorter and training is briefer, since both cost much more.
 _MANY_ENTITIES = 50_000
 
@@ -132,9 +142,22 @@ def recipe_for(name: str, graph: Graph, training: Training) -> Recipe:
         recipe, epochs = replace(recipe, dim=128, negatives=512), 0.6 * epochs
     epochs = _within(epochs, 5, 100)
     if training.preset == "best":
-        recipe = replace(recipe, dim=2 * recipe.dim, negatives=2 * recipe.negatives, draws=16, by_row=False)
-        epochs *= 1.5
+        recipe, epochs = _best(name, recipe, entities, strength), (2 if name == "rotate" else 1.5) * epochs
     return replace(recipe, epochs=math.ceil(epochs / max(1, recipe.warm_up)))
+
+
+def _best(name: str, recipe: Recipe, entities: int, strength: float) -> Recipe:
+    """Several members where a model's vectors can be joined, and else longer vectors."""
+    penalty = recipe.penalty * _within((entities / 2500) ** 0.25, 1, 1.5)
+    recipe = replace(recipe, penalty=penalty, draws=32 if penalty else 16, by_row=False)
+    if name not in _JOINABLE:
+        return replace(recipe, dim=2 * recipe.dim, negatives=2 * recipe.negatives)
+    if name == "rotate":
+        recipe = replace(
+            recipe, learning_rate=recipe.learning_rate / 2, relation_rate=2 * recipe.relation_rate
+        )
+        recipe = replace(recipe, penalty=3e-4 * strength, negatives=512)
+    return replace(recipe, members=4)
 
 
 def _within(value: float, least: float, most: float) -> float:

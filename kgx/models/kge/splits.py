@@ -25,7 +25,9 @@ class Split:
 
     @property
     def train(self) -> Triples:
-        return self.triples.compress(self.parts == TRAIN, axis=0)
+        chosen = self.parts == TRAIN
+        count = np.count_nonzero(chosen)
+        return self.triples[:count] if chosen[:count].all() else self.triples.compress(chosen, axis=0)
 
     @property
     def valid(self) -> Triples:
@@ -34,6 +36,16 @@ class Split:
     @property
     def test(self) -> Triples:
         return self.triples.compress(self.parts == TEST, axis=0)
+
+    def training_first(self) -> "Split":
+        """The same in an order that makes `train` a view, since a large graph's copy takes much memory."""
+        held = self.parts != TRAIN
+        if not held.any():
+            return self
+        triples, parts = (
+            np.concatenate([each.compress(~held, axis=0), each[held]]) for each in (self.triples, self.parts)
+        )
+        return Split(triples, parts)
 
     def counts(self) -> dict[str, int]:
         counts = np.bincount(self.parts, minlength=3)

@@ -12,6 +12,9 @@ from kgx.cli.main import main
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.graph import TEST, Graph
 from kgx.core.properties import Properties
+from kgx.models.kge.embedding import Embedding
+from kgx.models.kge.members import joined
+from kgx.models.kge.models import scorer_named
 from kgx.models.kge.ranking import Exam
 from kgx.models.kge.triples import triples_of
 from tests.models.kge.graphs import NAMES, QUICK, people
@@ -53,6 +56,34 @@ def test_a_scan_of_the_relation_vectors_finds_the_predicted_ten(name):
         scores = matrix @ query if relations.metric == "dot" else -np.linalg.norm(matrix - query, axis=1)
         expected = GRAPH.keys.gather(np.argsort(-scores)[:10]).to_list()
         assert model.predict(relation="lives", **{end: key}).table[other].to_list() == expected
+
+
+@pytest.mark.parametrize(
+    "scorer", [*map(scorer_named, ["transe", "rotate", "distmult", "complex"]), scorer_named("transe", 1)]
+)
+def test_joined_members_score_the_mean_of_their_scores(scorer):
+    random = torch.Generator().manual_seed(0)
+    members = [
+        Embedding(scorer, torch.randn(5, 6, generator=random), scorer.initial_relations(4, 6, random))
+        for _ in range(3)
+    ]
+    asked = np.array([[0, 1, 4], [0, 3, 1], [2, 4, 3]])
+    scores = np.array([each.score_answers(*asked) for each in members])
+    expected = (
+        -np.sqrt(np.square(scores).mean(axis=0)) if scorer.metric == "euclidean" else scores.mean(axis=0)
+    )
+    assert joined(members).score_answers(*asked) == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_best_preset_joins_members_that_differ_and_can_be_resumed_and_updated(tmp_path):
+    options = {"preset": "best", "dim": 256, "epochs": 10, "checkpoint": tmp_path / "state"}
+    model = kgx.train("distmult", GRAPH, save=tmp_path / "model", **options)
+    assert model.summary["dim"] == model.embeddings.matrix.shape[1] == 256
+    assert model.metrics["mrr"] > model.summary["baseline"]["mrr"] + 0.1
+    assert not np.allclose(*np.split(model.embeddings.matrix, 2, axis=1), atol=0.01)
+    assert (tmp_path / "state.2").exists()
+    assert np.array_equal(kgx.train("distmult", GRAPH, **options).embeddings.matrix, model.embeddings.matrix)
+    assert kgx.train("distmult", GRAPH, preset="best", update=tmp_path / "model").summary["dim"] == 256
 
 
 def test_a_seed_repeats_a_run_and_leaves_global_state_alone():

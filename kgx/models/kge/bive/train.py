@@ -21,10 +21,10 @@ from kgx.models.kge.bive.levels import Levels, TripleEncoder
 from kgx.models.kge.bive.links import Links, read_links
 from kgx.models.kge.bive.model import BiveModel
 from kgx.models.kge.embedding import Embedding
+from kgx.models.kge.experiment import Experiment
 from kgx.models.kge.learner import LinkLearner, mean_loss, new_learner
 from kgx.models.kge.model import LinkModel
 from kgx.models.kge.models import scorer_named
-from kgx.models.kge.pipeline import Experiment
 from kgx.models.kge.ranking import Exam, metrics_of
 from kgx.models.kge.recipes import Training, recipe_for
 from kgx.models.kge.tables import Table
@@ -68,7 +68,7 @@ def bive(graph: Graph, *, bilevel: Bilevel = Bilevel(), training: Training = Tra
     named = read_links(graph, bilevel.links)
     spoken_of = np.concatenate([named.firsts, named.seconds])
     scorer, recipe = scorer_named(bilevel.base_model), recipe_for(bilevel.base_model, graph, training)
-    recipe = replace(recipe, epochs=math.ceil(recipe.epochs / 2))
+    recipe = replace(recipe, members=1, epochs=math.ceil(recipe.epochs / 2))
     # A held-out triple that a link speaks of would be seen in training after all.
     experiment = Experiment(graph, scorer, recipe, training, fair=lambda triples: ~among(triples, spoken_of))
     split, seed = experiment.split, training.seed

@@ -12,7 +12,7 @@ import polars as pl
 
 import kgx
 from benchmarks.graphs import read_pairs
-from benchmarks.harness import DATA, Comparison, Figure, benchmark, timed
+from benchmarks.harness import DATA, Comparison, benchmark, timed
 from benchmarks.servers import fresh_database
 from kgx.core.graph import Graph
 from kgx.core.parallel import spans, thread_count
@@ -22,6 +22,8 @@ from kgx.workflows.database import Database
 CORES = min(thread_count(), 4)
 CASES = ("Write a new number per node, keys checked", "Overwrite a number per node, keys checked")
 HIDDEN_LINKS = 5000
+# Java takes several rounds to compile either side's code.
+ROUNDS = 6
 # kgx scans for the user's own values under a name that the database has held before, so a new property gets a new one.
 NEW_NAMES = (f"ours{number}" for number in count())
 EACH_PAIR = "UNWIND $pairs AS pair MATCH (a) WHERE id(a) = pair[0] MATCH (b) WHERE id(b) = pair[1]"
@@ -66,23 +68,20 @@ def _projection(db: Database) -> Iterator[Comparison]:
         db.fetch("MATCH (a:Resource)-[r]->(b) RETURN id(a), type(r), id(b)")
         db.fetch("MATCH (n:Resource) RETURN id(n), n.uri")
 
-    # Java takes several rounds to compile either side's code.
-    seconds, graph = timed(db.graph, repeat=6)
+    seconds, graph = timed(db.graph, repeat=ROUNDS)
     job = f"Project {graph.relationship_count / 1e6:.1f}M relationships, with keys and names"
-    yield Comparison(job, "GDS, Cypher projection", seconds, timed(by_cypher, repeat=6)[0], 2)
+    yield Comparison(job, "GDS, Cypher projection", seconds, timed(by_cypher, repeat=ROUNDS)[0], 2)
     yield Comparison(job, "rows from the driver", seconds, timed(as_rows)[0], 30)
 
 
-def _write_twice(write: Callable[[], float], remove: Callable[[], object], rounds: int) -> list[float]:
-    """The best seconds for each of the CASES."""
-    seconds = []
-    for _ in range(rounds):
-        seconds.append((write(), write()))
-        remove()
-    return np.min(seconds, axis=0).tolist()
+def _write_twice(write: Callable[[], float], remove: Callable[[], object]) -> tuple[float, float]:
+    """The seconds for each of the CASES."""
+    seconds = write(), write()
+    remove()
+    return seconds
 
 
-def _write_back(db: Database) -> Iterator[Comparison | Figure]:
+def _write_back(db: Database) -> Iterator[Comparison | dict[str, str]]:
     # New numbers each time, since Neo4j skips a value that has not changed.
     graph, random = db.graph(), np.random.default_rng(0)
 
@@ -109,24 +108,22 @@ def _write_back(db: Database) -> Iterator[Comparison | Figure]:
             )
 
     remove = partial(_remove_theirs, db)
-    # The first writes warm the code that all sides share.
-    _write_twice(partial(ours, False), drop, 1)
-    peer_seconds = _write_twice(by_gds, remove, 2)
-    seconds = _write_twice(partial(ours, False), drop, 2)
+    rounds = [(_write_twice(partial(ours, False), drop), _write_twice(by_gds, remove)) for _ in range(ROUNDS)]
+    seconds, peer_seconds = np.min(rounds, axis=0).tolist()
     for job, mine, theirs in zip(CASES, seconds, peer_seconds, strict=True):
         yield Comparison(job, "GDS", mine, theirs, 1)
-    for job, each in zip(CASES, _write_twice(partial(ours, True), drop, 1), strict=True):
-        yield Figure(f"{job}, until its range index is online", f"{each:.3g} s")
     for job, mine, theirs in zip(
-        CASES, seconds, _write_twice(lambda: timed(as_maps)[0], remove, 1), strict=True
+        CASES, seconds, _write_twice(lambda: timed(as_maps)[0], remove), strict=True
     ):
         yield Comparison(job, "maps matched by uri", mine, theirs, 4)
+    for job, each in zip(CASES, _write_twice(partial(ours, True), drop), strict=True):
+        yield {"Job": f"{job}, until its range index is online", "kgx": f"{each:.3g} s"}
 
 
 def _whole_job(db: Database, name: str, options: dict, peer: Callable[[], dict], rounds: int) -> tuple:
     """kgx's best seconds and its result, then the peer's. Each round writes a new property."""
     ours, theirs = [], []
-    for _ in range(2):
+    for _ in range(max(rounds, 2)):
         written = next(NEW_NAMES)
         ours.append(timed(partial(db.run, name, undirected=True, write=written, index=False, **options)))
         db.drop(written)
@@ -138,13 +135,25 @@ def _whole_job(db: Database, name: str, options: dict, peer: Callable[[], dict],
 
 def _pagerank(db: Database) -> Iterator[Comparison]:
     job = "Project, compute and write: PageRank"
-    seconds, _, peer_seconds, row = _whole_job(db, "pagerank", {}, partial(_by_gds, db, "pageRank"), 2)
-    quality = "" if row["didConverge"] else f"converged; the peer stops after {row['ranIterations']} steps"
-    yield Comparison(job, "GDS", seconds, peer_seconds, 1, quality)
+    seconds, exact, peer_seconds, row = _whole_job(db, "pagerank", {}, partial(_by_gds, db, "pageRank"), 3)
+    quality = f"converged; the peer stops after {row['ranIterations']} steps"
+    yield Comparison(f"{job}, with each side's defaults", "GDS", seconds, peer_seconds, None, quality)
+
     peer_seconds, row = timed(partial(_by_gds, db, "pageRank", maxIterations=1000))
-    _remove_theirs(db)
     quality = f"both converge, the peer in {row['ranIterations']} steps"
-    yield Comparison(job, "GDS, until it converges", seconds, peer_seconds, 1, quality)
+    yield Comparison(f"{job}, converged", "GDS", seconds, peer_seconds, 1, quality)
+
+    def error(scores: pl.Series) -> float:
+        return (scores / scores.sum() - exact.values["score"]).abs().sum()
+
+    _by_gds(db, "pageRank")
+    peer_error = error(db.graph().node_properties["theirs"])
+    _remove_theirs(db)
+    seconds, rough, peer_seconds, _ = _whole_job(
+        db, "pagerank", {"tolerance": peer_error / 10}, partial(_by_gds, db, "pageRank"), 3
+    )
+    quality = f"the scores are off by {error(rough.values['score']):.4f} in all, against {peer_error:.4f}"
+    yield Comparison(f"{job}, as exact as the peer's default", "GDS", seconds, peer_seconds, 1, quality)
 
 
 def _whole_jobs(db: Database) -> Iterator[Comparison]:
@@ -210,7 +219,7 @@ RACES = {
 
 
 @benchmark
-def beside_gds(*names: str) -> Iterator[Comparison | Figure]:
+def beside_gds(*names: str) -> Iterator[Comparison | dict[str, str]]:
     """Words choose among the RACES."""
     with fresh_database("gds") as db:
         if set(names) != {"node2vec"}:

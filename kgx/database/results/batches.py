@@ -30,18 +30,17 @@ class RowsChangedError(Exception):
 
 
 def require_unchanged(
-    identity: Identity, rows: Rows, answer: Sequence[list[Any]], *checks: pl.Series
+    identity: Identity, rows: Rows, answer: Sequence[list[Any]], *expected: pl.Series
 ) -> None:
     """Roll a batch back unless all that it touched still have their checks.
 
     Comparing here costs less than sending the checks, and no id is reused while the transaction is open.
 
     Args:
-        answer: The places in the batch that were found, and for each of `checks` what they have now.
-        checks: What all rows had when they were read.
+        answer: The places in the batch that were found, and for each of `expected` what they have now.
+        expected: What the batch's rows had when they were read.
     """
     found, *present = answer
-    expected = [each.gather(rows) for each in checks]
     if all(
         before.equals(pl.Series(now, dtype=pl.String)) for now, before in zip(present, expected, strict=True)
     ):

@@ -64,7 +64,7 @@ def replace_derived(held: Lease, run: RunRecord, linking: Linking) -> int:
         }
         columns = LongList(column.to_list() for column in values[rows])
         answer = tx.run(text, identity.parameters | ends, run=run.id, values=columns).single(strict=True)
-        require_unchanged(identity, rows, answer, heads["check"], tails["check"])
+        require_unchanged(identity, rows, answer, heads["check"].gather(rows), tails["check"].gather(rows))
 
     # One writer: pairs share their nodes, so two would deadlock.
     return len(in_batches(held, f"Writing {run.property}", len(values), create, _PAIRS_AT_ONCE, threads=1))

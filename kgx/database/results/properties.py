@@ -44,7 +44,7 @@ class Assignment:
         cls, holder: Holder, identity: Identity, places: pl.DataFrame, values: pl.DataFrame
     ) -> "Assignment":
         """Leave out what has no id. Writing in the order of ids keeps the store's pages warm."""
-        rows = places.select("id").with_row_index("row").drop_nulls("id").sort("id")["row"]
+        rows = places["id"].arg_sort(nulls_last=True).head(places["id"].count())
         return cls(holder, identity, places.select("id", "check")[rows], values[rows])
 
     @property
@@ -65,7 +65,6 @@ def _by_id(holder: Holder, ids: Ids) -> tuple[str, dict[str, Any]]:
 def assign(held: Lease, assignment: Assignment) -> Ids:
     """Set the values where the check still holds, and return the ids written."""
     values, ids, checks = assignment.values, assignment.ids, assignment.places["check"]
-    identity = assignment.identity.sufficient_for(checks)
     setter = "setNodeVectorProperty" if assignment.holder == "nodes" else "setRelationshipVectorProperty"
     # The procedure stores 32-bit numbers, which SET cannot.
     clauses = [
@@ -74,13 +73,16 @@ def assign(held: Lease, assignment: Assignment) -> Ids:
         else f"SET n.{quote(column.name)} = $values{number}[i]"
         for number, column in enumerate(values)
     ]
-    rest = f"{identity.expression} AS check {' '.join(clauses)} RETURN collect(i), collect(check)"
+    rest = f"AS check {' '.join(clauses)} RETURN collect(i), collect(check)"
 
     def write(tx: Transaction, rows: Rows) -> None:
         match, places = _by_id(assignment.holder, ids[rows])
         columns = {f"values{number}": _as_list(column) for number, column in enumerate(values[rows])}
-        answer = tx.run(f"{match}, {rest}", identity.parameters | columns | places, names=values.columns)
-        require_unchanged(identity, rows, answer.single(strict=True), checks)
+        expected = checks.gather(rows)
+        identity = assignment.identity.sufficient_for(expected)
+        text = f"{match}, {identity.expression} {rest}"
+        answer = tx.run(text, identity.parameters | columns | places, names=values.columns)
+        require_unchanged(identity, rows, answer.single(strict=True), expected)
 
     width = sum(kind.size if isinstance(kind, pl.Array) else 1 for kind in values.dtypes)
     size = min(ROWS_AT_ONCE, max(1, _NUMBERS_AT_ONCE // width))

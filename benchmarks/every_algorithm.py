@@ -72,13 +72,9 @@ def _run(graph, name, options):
         verb = "refuses" if isinstance(error, kgx.KgxError) else "announces"
         return f"{verb}: {estimate[1] if estimate else str(error).split('. ')[0]}"
     seconds = time.process_time() - started
-    return (
-        f"{seconds:.2g} s"
-        if 0.01 <= seconds < 10
-        else f"{seconds:.0f} s"
-        if seconds >= 10
-        else "under 0.01 s"
-    )
+    if seconds < 0.01:
+        return "under 0.01 s"
+    return f"{seconds:.2g} s" if seconds < 9.95 else f"{seconds:.0f} s"
 
 
 def _serve(pipe):

@@ -1,5 +1,7 @@
 """Checks, before work begins, that it can be done in reasonable time and memory."""
 
+import math
+
 from kgx.core.errors import KgxError, UsageError
 from kgx.core.progress import warn
 
@@ -16,6 +18,11 @@ def check_time(job: str, seconds: float, remedy: str) -> None:
         raise KgxError(f"{job} would take about {seconds / length:,.0f} {unit} on this graph. {remedy}")
     if seconds > 2 * MINUTE:
         warn(f"{job} will take about {seconds / MINUTE:.0f} minutes on this graph. {remedy}")
+
+
+def cache_slowdown(node_count: int) -> float:
+    """How much longer a step to a random node takes once the nodes' tables outgrow the processor's cache."""
+    return min(max(math.sqrt(node_count / 100_000), 1.0), 4.0)
 
 
 def check_cells(job: str, rows: int, columns: int, remedy: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from kgx.algorithms.cascades.arcs import Arcs, fire, links_of
 from kgx.algorithms.cascades.simulation import Counts, Simulation, cascade_result, tally_runs
 from kgx.algorithms.compiled import kernel, next_uniform, stream
-from kgx.algorithms.limits import check_time
+from kgx.algorithms.limits import cache_slowdown, check_time
 from kgx.algorithms.views import Nodes, seed_rows
 from kgx.core.graph import Graph
 from kgx.core.options import Bounds, Count, Probability
@@ -19,7 +19,7 @@ from kgx.core.results import NodeValues
 Steps = Annotated[int, Bounds(1, 1_000_000)]
 
 NEVER_INFECTED, SUSCEPTIBLE, INFECTED, IMMUNE = range(4)
-SECONDS_PER_TRY = 3e-9
+SECONDS_PER_TRY = 6e-9
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,8 @@ def _epidemic(graph: Graph, epidemic: Epidemic, steps: int, after: int) -> NodeV
     # The first run shows for how many steps nodes are infected, and so what the others will cost.
     infectious_steps = int(simulate(0, 1)[2][0].cumsum().sum())
     tries = infectious_steps * (4 + len(arcs.ends) / graph.node_count)
-    check_time(
-        "The simulation", SECONDS_PER_TRY * tries * epidemic.runs / core_count(), "Lower runs or steps."
-    )
+    seconds = SECONDS_PER_TRY * cache_slowdown(graph.node_count) * tries * epidemic.runs / core_count()
+    check_time("The simulation", seconds, "Lower runs or steps.")
     tally = tally_runs(simulate, epidemic.runs, work_per_run=3 * max(tries, len(arcs.ends)))
     title = "SIR epidemic" if after == IMMUNE else "SIS epidemic"
     result = cascade_result(graph, tally, title, ("infected", "reached"))

@@ -8,7 +8,7 @@ from kgx.algorithms.centrality.pagerank import Damping
 from kgx.algorithms.centrality.spectral import checked_beta
 from kgx.algorithms.centrality.worklist import PASSED, RESIDUAL, Worklist, push
 from kgx.algorithms.compiled import kernel, signed
-from kgx.algorithms.limits import check_cells, check_time
+from kgx.algorithms.limits import cache_slowdown, check_cells, check_time
 from kgx.algorithms.similarity.closest import Best, Closest, offer
 from kgx.algorithms.similarity.products import keep_largest_products
 from kgx.algorithms.views import (
@@ -130,7 +130,7 @@ def _follow(best: Best, work: Worklist, futures: Floats) -> Floats:
     trial = Best(sample, best.tails[: len(sample)].copy(), best.scores[: len(sample)].copy(), *best[3:])
     totals = np.zeros(len(futures))
     steps = _push_each(trial, work, futures, totals, *work.scratch()) / max(len(sample), 1) + 1
-    seconds = SECONDS_PER_STEP * steps * len(best.heads) / thread_count()
+    seconds = SECONDS_PER_STEP * cache_slowdown(len(futures)) * steps * len(best.heads) / thread_count()
     check_time("Following the walks from every node", seconds, "Raise the tolerance, or give seeds.")
     best.fill(lambda part: _push_each(part, work, futures, totals, *work.scratch()), STEPS_PER_CALL / steps)
     return totals[best.heads]

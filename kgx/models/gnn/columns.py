@@ -55,11 +55,11 @@ def one_each(texts: pl.Series) -> pl.DataFrame:
 
 def tokens(column: pl.Series) -> pl.DataFrame:
     """The `row`, `token` and `value` (1) of each distinct value, or each distinct item of a list."""
-    table = column.to_frame("token").with_row_index("row")
+    table = column.to_frame("token").lazy().with_row_index("row")
     if column.dtype.is_nested():
         table = table.explode("token")
     table = table.with_columns(pl.col("token").cast(pl.String).str.strip_chars())
-    return table.filter(pl.col("token") != "").unique(maintain_order=True).with_columns(value=1.0)
+    return table.filter(pl.col("token") != "").unique(maintain_order=True).with_columns(value=1.0).collect()
 
 
 def categories(column: pl.Series) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from kgx.core.graph import Graph
 from kgx.curation.find import duplicates, suggest, suspects
-from kgx.curation.finding import votes
+from kgx.curation.finding import ballot
 from kgx.curation.finding.breaches import breaches
 from kgx.curation.finding.facts import TRIPLE, Facts
 from kgx.curation.finding.judge import calibrated
@@ -59,7 +59,7 @@ def test_the_votes_of_peers_for_a_stored_triple_do_not_rest_on_it(graph):
     whole = Reasoner(facts, 0)
     row = int(np.argmax(facts.triples[:, 0] != facts.triples[:, 2]))
     blind = Reasoner(facts.without(np.arange(len(facts.triples)) == row), 0, whole.steps)
-    stored, absent = (each.support(facts.triples[[row]]).votes[0, votes.PEERS] for each in (whole, blind))
+    stored, absent = (each.support(facts.triples[[row]]).votes[0, ballot.PEERS] for each in (whole, blind))
     assert stored == pytest.approx(absent)
 
 
@@ -187,4 +187,17 @@ def test_the_work_for_a_node_is_bounded_beside_a_hub():
     reasoner = Reasoner(Facts.of(Graph.from_triples(star)), 0)
     proposed = reasoner.proposals()
     assert reasoner.facts.table(proposed.triples).select(TRIPLE).rows() == [("n0", "q", "q0")]
-    assert proposed.reasons[0, votes.CASES] <= votes.MOST_PEERS
+    assert proposed.reasons[0, ballot.CASES] <= ballot.MOST_PEERS
+
+
+def test_an_answer_that_is_asked_about_keeps_its_weak_vote_among_hundreds():
+    homes = [(f"buyer{i:02}", "livesIn", "town") for i in range(80)]
+    facts = Facts.of(
+        Graph.from_triples(homes + [(f"buyer{i // 10:02}", "bought", f"item{i:03}") for i in range(800)])
+    )
+    forwards = np.arange(0, facts.step_count, 2, dtype=np.int32)
+    asked = [
+        [facts.keys.index_of("buyer00"), facts.relations.index("bought"), facts.keys.index_of("item799")]
+    ]
+    support = Reasoner(facts, 0, forwards).support(np.array(asked, np.int32))
+    assert support.reasons[0, [ballot.HITS, ballot.CASES]].tolist() == [1, 79]

@@ -75,7 +75,7 @@ def _sorts(facts: Facts) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     Without labels, a kind is a role, and that is too narrow: a producer may well star. Roles that often meet in
     one node make a sort, such as people.
     """
-    steps, nodes, counts = facts.roles
+    steps, nodes, _, counts = facts.roles
     is_link = steps // 2 != facts.class_relation
     takes = csr_array((is_link.astype(np.int32), (steps, nodes)), shape=(facts.step_count, facts.node_count))
     both, sizes = (takes @ takes.T).tocoo(), np.diff(facts.role_starts)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kgx.curation.finding import votes as column
+from kgx.curation.finding import ballot as column
 from kgx.curation.finding.evidence import Reason, chain, named, phrase
 from kgx.curation.finding.facts import Facts
 from kgx.curation.finding.paths import NO_STEP, Ints, Reach, follow
@@ -37,9 +37,8 @@ def explain(reasoner: Reasoner, support: Support) -> list[list[Reason]]:
 
 
 def _by_rule(facts: Facts, rules: Rules, rule: int, node: int, answer: int, reach: Reach) -> Reason:
-    first, second, third = rules.bodies[rule]
-    steps = [int(step) for step in (first, second, third) if step != NO_STEP]
-    count = follow(facts.links, np.int32(node), first, second, third, reach)  # type: ignore[arg-type]
+    steps = [int(step) for step in rules.bodies[rule] if step != NO_STEP]
+    count = follow(facts.links, node, rules.bodies[rule], reach)
     middles = reach.middles[:count][reach.ends[:count] == answer, : len(steps) - 1].tolist()
     paths = [[node, *middle, answer] for middle in middles[:_EXAMPLES]]
     more = f", and {len(middles) - 1:,} more such path{'s' * (len(middles) > 2)}" if len(middles) > 1 else ""

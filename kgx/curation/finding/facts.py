@@ -19,18 +19,25 @@ TRIPLE = ["head", "relation", "tail"]
 
 
 class Links(NamedTuple):
-    """Every triple from both ends, sorted by node, step and other end. A node's begin at `starts[node]`."""
+    """Every triple from both ends, sorted by node, step and other end. A node's begin at `starts[node]`.
+
+    A run is the links that take one step from one node. A node's runs begin at `first_runs[node]`.
+    """
 
     starts: NDArray[np.int64]
     steps: NDArray[np.int32]
     ends: NDArray[np.int32]
+    first_runs: NDArray[np.int64]
+    run_steps: NDArray[np.int32]
+    run_starts: NDArray[np.int64]
 
 
 class Roles(NamedTuple):
-    """A row for each step that a node can take, sorted by step and node, with the number of its answers."""
+    """A row for each step that a node can take, sorted by step and node, with its first link and their number."""
 
     steps: NDArray[np.int32]
     nodes: NDArray[np.int32]
+    starts: NDArray[np.int64]
     counts: NDArray[np.int32]
 
 
@@ -98,8 +105,10 @@ class Facts:
                 "end": np.concatenate([tails, heads]),
             }
         ).sort("node", "step", "end")
-        starts = np.searchsorted(links["node"].to_numpy(), np.arange(self.node_count + 1))
-        return Links(starts, links["step"].to_numpy(writable=True), links["end"].to_numpy(writable=True))
+        nodes, steps, ends = (column.to_numpy(writable=True) for column in links)
+        starts = np.searchsorted(nodes, np.arange(self.node_count + 1))
+        runs = np.append(np.flatnonzero(run_starts(nodes, steps)), len(nodes))
+        return Links(starts, steps, ends, np.searchsorted(runs, starts), steps[runs[:-1]], runs)
 
     @cached_property
     def degrees(self) -> NDArray[np.int64]:
@@ -107,11 +116,11 @@ class Facts:
 
     @cached_property
     def roles(self) -> Roles:
-        nodes = np.repeat(np.arange(self.node_count, dtype=np.int32), self.degrees)
-        firsts = np.flatnonzero(run_starts(nodes, self.links.steps))
-        counts = np.diff(firsts, append=len(nodes)).astype(np.int32)
-        order = np.argsort(self.links.steps[firsts], kind="stable")
-        return Roles(self.links.steps[firsts[order]], nodes[firsts[order]], counts[order])
+        links = self.links
+        nodes = np.repeat(np.arange(self.node_count, dtype=np.int32), np.diff(links.first_runs))
+        order = np.argsort(links.run_steps, kind="stable")
+        counts = np.diff(links.run_starts).astype(np.int32)
+        return Roles(links.run_steps[order], nodes[order], links.run_starts[order], counts[order])
 
     @cached_property
     def role_starts(self) -> NDArray[np.int64]:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from kgx.curation.finding import votes as column
+from kgx.curation.finding import ballot as column
+from kgx.curation.finding.ballot import Floats
 from kgx.curation.finding.support import Support
-from kgx.curation.finding.votes import Floats
 from kgx.models.kge.triples import Rows
 
 Chances = NDArray[np.float64]
@@ -20,6 +20,7 @@ FOLDS = 3
 # With fewer true triples than this, or fewer others, there is nothing to learn from.
 FEWEST_EXAMPLES = 30
 _MOST_OF_A_KIND = 30_000
+_LEVELS = 127
 # The others weigh this much more than the true ones in all. Far more, and the first trees would overshoot.
 _OTHERS_WEIGHT = 4
 _VOTES = {
@@ -58,19 +59,21 @@ class Judge:
         weights = _sample_weights(examples, is_true, seed)
         self.unseen = np.zeros(len(table))
         self._models = []
+        sample = np.flatnonzero(weights)
+        rounded = np.column_stack([_rounded(each) for each in examples[sample].T])
         for fold in np.unique(folds):
-            rows = (weights > 0) & (folds != fold)
+            rows = folds[sample] != fold
             model = HistGradientBoostingClassifier(
                 learning_rate=0.12,
                 max_iter=70,
                 max_leaf_nodes=16,
                 l2_regularization=5,
                 max_features=0.5,
-                max_bins=127,
+                max_bins=_LEVELS,
                 monotonic_cst=[int(name in _IN_FAVOUR) for name in table.columns],
                 early_stopping=False,
                 random_state=seed,
-            ).fit(examples[rows], is_true[rows], weights[rows])
+            ).fit(rounded[rows], is_true[sample[rows]], weights[sample[rows]])
             self.unseen[folds == fold] = model.decision_function(examples[folds == fold])
             self._models.append(model)
         self.unseen += np.log(_OTHERS_WEIGHT)
@@ -86,6 +89,14 @@ def can_learn(is_true: Marks, folds: Rows) -> bool:
     return all(
         len(kind) >= FEWEST_EXAMPLES and np.ptp(kind) > 0 for kind in (folds[is_true], folds[~is_true])
     )
+
+
+def _rounded(values: Floats) -> Floats:
+    """Each value as the nearest of a few quantiles. scikit-learn takes longer to bin weighted values than to learn."""
+    levels = np.unique(values)
+    if len(levels) > _LEVELS:
+        levels = np.unique(np.quantile(values, (np.arange(_LEVELS) + 0.5) / _LEVELS, method="nearest"))
+    return levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, values)]
 
 
 def _sample_weights(examples: Floats, is_true: Marks, seed: int) -> Chances:

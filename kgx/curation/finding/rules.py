@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from kgx.core.parallel import map_threads
 from kgx.curation.finding.facts import Facts
-from kgx.curation.finding.paths import NO_STEP, Ints, Reach, connecting_paths, count_cases
+from kgx.curation.finding.paths import NO_STEP, Ints, connecting_paths, count_cases
 
 # Added to a rule's cases, so that 2 of 2 counts for less than 90 of 100.
 SMOOTHING = 3.0
@@ -59,9 +59,7 @@ def _rules_for(facts: Facts, step: int, seed: int) -> Rules:
     random = np.random.default_rng([seed, step])
     nodes = random.permutation(facts.takers(step))
     bodies = _common_bodies(facts, step, nodes, random)
-    hits, cases, asked = count_cases(
-        facts.links, step, nodes[:_ASKED_NODES], bodies, _ENOUGH_CASES, Reach.empty()
-    ).T
+    hits, cases, asked = count_cases(facts.links, step, nodes[:_ASKED_NODES], bodies, _ENOUGH_CASES).T
     confidence = hits / (cases + SMOOTHING)
     best = np.argsort(-confidence, kind="stable")[:_KEPT]
     best = best[(confidence[best] >= _LEAST_CONFIDENCE) & (hits[best] >= 2)]
@@ -74,8 +72,8 @@ def _common_bodies(facts: Facts, step: int, nodes: Ints, random: np.random.Gener
     for node in nodes[:_SAMPLED_FACTS]:
         answers = random.permutation(facts.answers(node, step))[: max(1, _SAMPLED_FACTS // len(nodes))]
         pairs.append(np.stack([np.full_like(answers, node), answers], axis=1))
-    found = connecting_paths(facts.links, *np.concatenate(pairs).T.copy())
-    paths = pl.DataFrame(found, ["pair", *_BODY, "width"], orient="row")
+    found = connecting_paths(facts.links, *np.concatenate(pairs).T)
+    paths = pl.DataFrame(found, [*_BODY, "width"], orient="row")
     paths = paths.filter((pl.col("first") != step) | (pl.col("second") != NO_STEP))
     # Whole numbers add up alike in any order, which keeps the choice repeatable.
     bodies = paths.group_by(_BODY).agg(chance=(10**6 // pl.col("width").cast(pl.Int64)).sum())

@@ -9,24 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgx.core.parallel import map_threads, spans
-from kgx.curation.finding import votes as column
+from kgx.curation.finding import ballot as column
+from kgx.curation.finding.ballot import Ballot, Floats
 from kgx.curation.finding.facts import Facts
 from kgx.curation.finding.paths import Ints, Reach
 from kgx.curation.finding.rules import mine_rules, narrow_steps
 from kgx.curation.finding.shapes import Shapes
-from kgx.curation.finding.votes import Ballot, Floats, Question, vote
+from kgx.curation.finding.votes import Question, vote
 from kgx.models.kge.triples import Rows, Triples, run_starts
 
 # Few enough that Ctrl-C is heard in time.
 _NODES_AT_ONCE = 1000
-_LEAST_STRENGTH = 0.03
-_FEWEST_PROPOSALS, _MOST_PROPOSALS = 4, 20
+_FEWEST_PROPOSALS = 4
 _KEPT_PROPOSALS = 300_000
 
 
 @dataclass(frozen=True)
 class Support:
-    """Triples with their votes and reasons, whose columns kgx.curation.finding.votes names."""
+    """Triples with their votes and reasons, whose columns kgx.curation.finding.ballot names."""
 
     triples: Triples
     votes: Floats
@@ -98,7 +98,7 @@ class Reasoner:
 
     def _propose(self, step: int, nodes: Ints) -> Support:
         known = self.facts.answer_counts(nodes, np.full(len(nodes), step))
-        places = np.minimum(_FEWEST_PROPOSALS + known // 4, _MOST_PROPOSALS)
+        places = np.minimum(_FEWEST_PROPOSALS + known // 4, column.MOST_PROPOSALS)
         support = self._vote(step, nodes, places, np.full(places.sum(), -1, np.int32))
         support = support[support.triples.min(axis=1) >= 0]
         _, steps, answers = self.questions(support.triples)
@@ -135,14 +135,15 @@ class Reasoner:
         return Support.joined(map_threads(ask, jobs))[np.argsort(order)]
 
     def _vote(self, step: int, nodes: Ints, places: Rows, asked: Ints) -> Support:
-        facts, rules = self.facts, self.rules[step // 2]
-        if not hasattr(self._threads, "room"):
-            self._threads.room = Ballot.empty(facts.node_count), Reach.empty()
-        role_nodes = facts.roles.nodes[: None if step // 2 == facts.class_relation else 0]
-        question = Question(step, rules.bodies, rules.hits, rules.cases, facts.role_starts, role_nodes)
+        facts, own = self.facts, self._threads
+        if not hasattr(own, "room"):
+            own.room, own.question = (Ballot.empty(facts.node_count), Reach.empty()), None
+        # A question takes a pass over all nodes to make, and a step's jobs come one after another.
+        if own.question is None or own.question.step != step:
+            own.question = Question.of(facts, self.rules[step // 2])
         starts = np.append(0, np.cumsum(places, dtype=np.int64))
-        answers, votes, reasons = vote(
-            facts.links, question, nodes, starts, asked, _LEAST_STRENGTH, *self._threads.room
-        )
+        answers, votes = asked.copy(), np.zeros((len(asked), column.VOTES), np.float32)
+        reasons = np.zeros((len(asked), column.REASONS), np.int32)
+        vote(facts.links, own.question, nodes, starts, *own.room, answers, votes, reasons)
         triples = np.stack([np.repeat(nodes, places), np.full_like(answers, step // 2), answers], axis=1)
         return Support(triples[:, ::-1] if step % 2 else triples, votes, reasons)

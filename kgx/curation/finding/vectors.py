@@ -1,10 +1,12 @@
 """A quick ComplEx model of some facts, whose scores are a further opinion on triples."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
+from kgx.curation.finding.ballot import Floats
 from kgx.curation.finding.facts import Facts
-from kgx.curation.finding.votes import Floats
 from kgx.models.kge.learner import new_learner
 from kgx.models.kge.recipes import Recipe
 from kgx.models.kge.scorers import ComplEx
@@ -13,10 +15,11 @@ from kgx.models.training import Schedule, choose_device, fit
 
 MODEL_NAME = "complex"
 
-_RECIPE = Recipe(dim=128, negatives=512, penalty=0.03)
-# A large graph gets fewer epochs, so that about this many triples are seen in all.
-_TRIPLES_SEEN = 1_000_000
-_FEWEST_EPOCHS, _MOST_EPOCHS = 2, 20
+THOROUGH = Recipe(dim=128, epochs=20, negatives=512, penalty=0.03)
+# Telling stored triples from random ones takes less than ranking the likeliest of the missing.
+QUICK = replace(THOROUGH, epochs=10, learning_rate=0.2, negatives=256, popularity=0.6, draws=6)
+# A graph with more triples than this gets fewer epochs in proportion, down to a tenth.
+_MANY_TRIPLES = 50_000
 # What a question without known answers counts as having.
 _UNKNOWN_ANSWERS = 0.3
 
@@ -24,12 +27,12 @@ _UNKNOWN_ANSWERS = 0.3
 class Opinion:
     """Trains on being made."""
 
-    def __init__(self, facts: Facts, seed: int) -> None:
+    def __init__(self, facts: Facts, seed: int, recipe: Recipe = THOROUGH) -> None:
         self._size = Size(facts.node_count, len(facts.relations))
         device = choose_device("cpu")
-        learner = new_learner(ComplEx(), self._size, _RECIPE, device, seed)
+        learner = new_learner(ComplEx(), self._size, recipe, device, seed)
         learner.use(facts.triples, seed)
-        epochs = int(np.clip(_TRIPLES_SEEN // len(facts.triples), _FEWEST_EPOCHS, _MOST_EPOCHS))
+        epochs = int(recipe.epochs * np.clip(_MANY_TRIPLES / len(facts.triples), 0.1, 1))
         fit(learner, Schedule(epochs), seed=seed, description="Learning vectors")
         self._embedding = learner.embedding()
         self._known = self._scored(facts.triples)

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 from kgx.core import progress
 from kgx.core.graph import Graph
-from kgx.curation.finding import votes as column
+from kgx.curation.finding import ballot as column
 from kgx.curation.finding.breaches import ERROR_RATE, breach_reason, find_breaches
 from kgx.curation.finding.evidence import Findings, Reason, described, named, phrase
 from kgx.curation.finding.explain import explain
@@ -21,7 +21,7 @@ from kgx.curation.finding.facts import Facts
 from kgx.curation.finding.judge import FOLDS, Chances, Judge, can_learn, signs
 from kgx.curation.finding.shapes import NEARLY_ALL
 from kgx.curation.finding.support import Reasoner, Support
-from kgx.curation.finding.vectors import MODEL_NAME, Opinion
+from kgx.curation.finding.vectors import MODEL_NAME, QUICK, Opinion
 from kgx.models.kge.triples import Rows, Triples, among
 
 _MOST_SPOILT = 60_000
@@ -87,7 +87,7 @@ def weigh_doubts(reasoner: Reasoner, seed: int) -> Doubts:
 
     vectors = np.empty((len(support), 4), np.float32)
     for fold in range(FOLDS):
-        opinion = Opinion(facts.without(fact_folds == fold), seed)
+        opinion = Opinion(facts.without(fact_folds == fold), seed, QUICK)
         vectors[folds == fold] = opinion.scores(support.triples[folds == fold])
     with progress.task("Weighing the evidence"):
         table = signs(support, vectors, _counts(reasoner, support.triples, stored[origins]))

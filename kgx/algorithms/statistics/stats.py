@@ -38,26 +38,25 @@ def stats(
         null_models: Compare with an Erdős-Rényi graph, which has as many nodes and links, and with the
             configuration model, which also has the same degrees but for the loops and repeats that it draws.
     """
-    size, degrees = graph.node_count, np.diff(simple(graph).indptr)
+    # A copy, so that its matrices go before those of the random graphs are made.
+    measured = replace(graph) if null_models else graph
+    size, degrees, stored = graph.node_count, np.diff(simple(measured).indptr), _as_stored(measured)
     if samples is None and size * int(degrees.sum()) > EXACT_STEPS:
         samples = DEFAULT_SAMPLES
     random = np.random.default_rng(seed)
-    makers = {
-        "graph": lambda: graph.undirected,
-        "erdos_renyi": lambda: _rewired(graph, random_pairs(size, int(degrees.sum()) // 2, random)),
-        "configuration_model": lambda: _rewired(graph, matched_stubs(degrees, random)),
+    null_ends = {
+        "erdos_renyi": lambda: random_pairs(size, int(degrees.sum()) // 2, random),
+        "configuration_model": lambda: matched_stubs(degrees, random),
     }
     figures, distributions = {}, []
-    for name in makers if null_models else ["graph"]:
+    for name in ["graph", *null_ends] if null_models else ["graph"]:
         with task(f"Measuring {name}"):
-            each = makers[name]()
-            figures[name] = _figures(each, samples, seed)
-            distributions.append(_degree_distribution(each).with_columns(graph=pl.lit(name)))
-            # Its matrices go before the next graph's are made.
-            del each
+            measured = _rewired(graph, null_ends[name]()) if name in null_ends else measured.undirected
+            figures[name] = _figures(measured, samples, seed)
+            distributions.append(_degree_distribution(measured).with_columns(graph=pl.lit(name)))
 
     columns = [pl.Series(name, list(each.values()), pl.Float64) for name, each in figures.items()]
-    summary = _as_stored(graph) | figures["graph"] | {"distances_sampled": (samples or size) < size}
+    summary = stored | figures["graph"] | {"distances_sampled": (samples or size) < size}
     # The graph itself is drawn last, or its configuration model would hide it.
     chart = Chart(
         "Degree distribution",

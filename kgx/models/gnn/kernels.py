@@ -35,7 +35,7 @@ class BlockMessages:
         self._pattern, self._table, self._weights = block.pattern, table, weights
         self.nodes, self.weight_gradients = nodes, np.zeros_like(weights)
         lengths = np.diff(block.runs)
-        shares = np.repeat(1 / lengths.astype(np.float32), lengths)
+        shares = np.repeat(np.reciprocal(lengths, dtype=np.float32), lengths)
         self._received = _Lists(block.pattern.starts, nodes[block.pattern.columns], block.types, shares)
         self._scratch = aligned(1, table.shape[1])[0]
 

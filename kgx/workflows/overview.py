@@ -72,6 +72,11 @@ def _score_line(name: str, model: Model) -> str:
     return f"{name}: {model.run.name}, held-out {metric} {score:.3f}{beside}"
 
 
+def _for_comment(text: str) -> str:
+    r"""Text that cannot end its comment. Cypher decodes an escape such as `\u000A` even there."""
+    return " ".join(text.replace("\\", " ").split())
+
+
 def _written(name: str) -> str:
     return name if re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) else quote(name)
 
@@ -91,7 +96,7 @@ def _examples(
     indexes = [each for run in read_runs(db) if run.property == embedding for each in run.node_indexes]
     if embedding and indexes and node.get("id") is not None:
         index = next((each for each in indexes if each.endswith(tuple(node["labels"]))), indexes[0])
-        examples[f"The nodes nearest to {' '.join(top['name'][0].split())}"] = (
+        examples[f"The nodes nearest to {_for_comment(top['name'][0])}"] = (
             f"{_match_one(db, node)}\n"
             f"CALL db.index.vector.queryNodes({_literal(index)}, 100, start.{_written(embedding)})\n"
             f"YIELD node AS n, score WHERE n <> start{f' AND n{label}' * bool(label)}\n"

@@ -35,9 +35,11 @@ def test_enrich_works_on_a_property_graph_whose_ids_repeat_across_labels(db):
         db.execute(f"CREATE CONSTRAINT FOR (n:{label}) REQUIRE n.id IS UNIQUE")
         db.execute(f"UNWIND range(0, 19) AS i CREATE (:{label} {{id: i, name: '{label} ' + i}})")
     db.execute("MATCH (u:User), (i:Item) WHERE i.id = 0 OR (u.id + i.id) % 5 = 0 CREATE (u)-[:BOUGHT]->(i)")
+    db.execute("MATCH (n) SET n.name = $folder + n.name", folder="C:\\users\\")
     report = db.enrich(**QUICK)
     assert db.query("top", k=1).rows[0]["key"] == "Item:0"
-    assert [len(db.query(text).rows) for text in report.cypher] == [10, 10]
+    printed = report.sections["Cypher to try"].split("\n\n")
+    assert [len(db.query(text).rows) for text in printed] == [10, 10]
     similar = db.query("similar", node="User:3", label="Item", k=15).table["key"]
     assert (len(similar), similar.str.starts_with("Item:").all()) == (15, True)
 

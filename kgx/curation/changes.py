@@ -5,6 +5,7 @@ Each function refuses before it writes anything.
 
 from collections.abc import Iterable, Sequence
 
+from kgx.core.graph import STORAGE_LABELS
 from kgx.curation.records import End, Finding
 from kgx.database.connection import Connection, Transaction
 from kgx.database.projection.identity import MARK, Identity, title_expression
@@ -119,7 +120,7 @@ class Change:
     def _check_room(self) -> None:
         finding = self._finding
         if finding.kind == "class":
-            classes = "size([label IN labels(a) WHERE NOT label IN ['Resource', 'BlankNode']])"
+            classes = f"size([label IN labels(a) WHERE NOT label IN {list(STORAGE_LABELS)}])"
             limits = [
                 (finding.head_limit, classes, f"{finding.head_name} has since been given another class")
             ]

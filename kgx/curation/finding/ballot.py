@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from kgx.algorithms.compiled import signed
 from kgx.curation.finding.paths import Ints
 from kgx.models.kge.kernels import inlined
 
@@ -78,7 +79,7 @@ def tally(counts: Ints, counted: Ints, distinct: int, answer: int) -> int:
     """Count an answer, and return how many distinct ones there are now. A branch here would be guessed badly."""
     counted[unsigned(distinct)] = answer
     counts[answer] += 1
-    return distinct + (counts[answer] == 1)
+    return distinct + signed(counts[answer] == 1)
 
 
 @inlined

@@ -136,14 +136,14 @@ class Reasoner:
 
     def _vote(self, step: int, nodes: Ints, places: Rows, asked: Ints) -> Support:
         facts, own = self.facts, self._threads
-        if not hasattr(own, "room"):
-            own.room, own.question = (Ballot.empty(facts.node_count), Reach.empty()), None
+        if not hasattr(own, "ballot"):
+            own.ballot, own.reach, own.question = Ballot.empty(facts.node_count), Reach.empty(), None
         # A question takes a pass over all nodes to make, and a step's jobs come one after another.
         if own.question is None or own.question.step != step:
             own.question = Question.of(facts, self.rules[step // 2])
         starts = np.append(0, np.cumsum(places, dtype=np.int64))
         answers, votes = asked.copy(), np.zeros((len(asked), column.VOTES), np.float32)
         reasons = np.zeros((len(asked), column.REASONS), np.int32)
-        vote(facts.links, own.question, nodes, starts, *own.room, answers, votes, reasons)
+        vote(facts.links, own.question, nodes, starts, own.ballot, own.reach, answers, votes, reasons)
         triples = np.stack([np.repeat(nodes, places), np.full_like(answers, step // 2), answers], axis=1)
         return Support(triples[:, ::-1] if step % 2 else triples, votes, reasons)

@@ -95,15 +95,11 @@ class Names:
     def _compare_words(self, fewer: list[str], more: list[str]) -> Likeness | None:
         if "".join(fewer) == "".join(more):
             return Likeness(self._rarity(more), "are the same but for case, accents and punctuation", True)
-        own, other = (
-            list((Counter(fewer) - Counter(more)).elements()),
-            list((Counter(more) - Counter(fewer)).elements()),
-        )
+        own, other = _without(fewer, more), _without(more, fewer)
         shared = [word for word in fewer if word not in own]
-        weight, differences = self._rarity(shared), []
-        if shared != [word for word in more if word not in other]:
-            weight += _OTHER_ORDER
-            differences.append("their order")
+        is_reordered = shared != [word for word in more if word not in other]
+        # Most pairs end here, so nothing is weighed before.
+        varied = []
         for word in own:
             variants = [
                 (found, each)
@@ -112,8 +108,11 @@ class Names:
             ]
             if not variants:
                 return None
-            (cost, difference), matched = max(variants)
+            variant, matched = max(variants)
             other.remove(matched)
+            varied.append(variant)
+        weight, differences = self._rarity(shared), []
+        for cost, difference in [(_OTHER_ORDER, "their order")] * is_reordered + varied:
             weight += cost
             differences.append(difference)
         for word in other:
@@ -123,15 +122,17 @@ class Names:
             differences.append("a further word")
         return Likeness(weight, f"differ only by {' and '.join(dict.fromkeys(differences))}")
 
+    def _shortened(self, short: str) -> float:
+        return min(_MOST_BY_SHORTENED, self._rarity([short]) + _SHORTENED)
+
     def _variant(self, one: str, other: str, is_given_name: bool) -> tuple[float, str] | None:
         short, long = sorted((one, other), key=len)
-        shortened = min(_MOST_BY_SHORTENED, self._rarity([short]) + _SHORTENED)
         if len(short) == 1 and long.startswith(short):
-            return shortened, "an initial"
+            return self._shortened(short), "an initial"
         if is_given_name and (
             _LONG_FORMS.get(short) == long or (3 <= len(short) < len(long) - 1 and long.startswith(short))
         ):
-            return shortened, "a short form"
+            return self._shortened(short), "a short form"
         if len(long) >= _SHORTEST_MISSPELT and _one_edit_apart(short, long):
             # A slip makes a word that no other name has. Joan is no misspelling of John.
             rarer, commoner = sorted((self._counts[short], self._counts[long]))
@@ -139,6 +140,19 @@ class Names:
             cost += _FIRST_LETTER * (short[0] != long[0])
             return cost + math.log(len(self._lists) / commoner), "one letter"
         return None
+
+
+def _without(words: list[str], others: list[str]) -> list[str]:
+    """The words that are left once each of the others has taken one away.
+
+    >>> _without(["new", "york", "new", "york"], ["york", "city"])
+    ['new', 'new', 'york']
+    """
+    left = words.copy()
+    for word in others:
+        if word in left:
+            left.remove(word)
+    return left
 
 
 def _one_edit_apart(short: str, long: str) -> bool:

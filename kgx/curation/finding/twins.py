@@ -168,13 +168,15 @@ def _by_roles(
 def _by_company(facts: Facts, a: int, b: int, first: Steps, second: Steps) -> Iterator[Sign]:
     """What their different neighbours have in common: the same director for one's film and for the other's."""
 
+    first_class = facts.graph.node_count
+
     def company(node: int, links: Steps) -> dict[int, list[Link]]:
         near = [link for link in sorted(links) if facts.degrees[link[1]] <= _SEEN_LINKS][:_SHORT_LIST]
         return {
             far: [(node, step, end), (end, onward, far)]
             for step, end in near
             for onward, far in sorted(_links(facts, end))
-            if far not in (a, b) and far < facts.graph.node_count and facts.degrees[far] <= _SEEN_LINKS
+            if far not in (a, b) and far < first_class and facts.degrees[far] <= _SEEN_LINKS
         }
 
     one, other = company(a, first), company(b, second)

@@ -26,7 +26,7 @@ class Properties(Mapping[str, pl.Series]):
     @classmethod
     def from_table(cls, table: pl.DataFrame | None = None) -> "Properties":
         columns = {} if table is None else table.to_dict()
-        return cls(columns.keys, columns.__getitem__)
+        return cls(columns.keys, columns.__getitem__) if columns else _NONE
 
     @cached_property
     def _names(self) -> dict[str, None]:
@@ -50,6 +50,9 @@ class Properties(Mapping[str, pl.Series]):
 
     def take(self, rows: NDArray[np.integer] | Callable[[], NDArray[np.integer]]) -> "Properties":
         """The same properties for these rows, which may be worked out on need. A row of -1 has none."""
+        # So that `rows`, and the columns that it is worked out from, can be freed.
+        if self is _NONE:
+            return self
         return Properties(self.keys, lambda name: taken(self[name], rows() if callable(rows) else rows))
 
     def numbers(
@@ -74,3 +77,6 @@ class Properties(Mapping[str, pl.Series]):
                 f"such as {column.slice(int(wrong[0]), 1).to_list()[0]!r}."
             )
         return values
+
+
+_NONE = Properties(list, pl.Series)

@@ -11,6 +11,7 @@ from kgx.database.connection import Connection
 from kgx.database.projection.identity import MARK, unique_properties
 from kgx.database.rdf.export import DEFAULT_BASE, open_contents, quad_text
 from kgx.database.rdf.spool import NO_ORIGIN
+from kgx.sources.streams import expanded
 
 # A removed triple goes from each named graph that stated it.
 _ACCEPTED = f"""
@@ -37,7 +38,7 @@ def export(db: Connection, file: Path, *, base: str = DEFAULT_BASE) -> Summary:
         file: Where to write it, such as changes.rdfp.
         base: What IRIs start with, for nodes and names that have none.
     """
-    file = Path(file).expanduser()
+    file = expanded(file)
     check_writable(file)
     contents = open_contents(db, base, results=False, link_properties=False)
     # An export tells a `uri` from other keys by this mark.

@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +22,8 @@ from kgx.core.selection import Selection
 from kgx.curation.finding.breaches import breaches
 from kgx.database.connection import Connection
 from kgx.database.projection.project import project
-from kgx.database.rdf.schema import schema
+from kgx.database.rdf.origins import read_origins
+from kgx.database.rdf.schema import Census, Row
 from kgx.database.results.records import RunRecord, read_runs
 from kgx.report.page import Page, Part
 from kgx.workflows.overview import top_of_each_kind
@@ -71,7 +72,7 @@ def write_report(
 ) -> None:
     with task("Writing the report"):
         runs = [run for run in read_runs(db) if run.finished] if db else []
-        described = schema(db).summary if db else {}
+        properties = Census(db).node_properties() if db else []
         stats = ALGORITHMS["stats"](
             graph,
             samples=min(_DISTANCE_SAMPLES, graph.node_count) if graph.node_count > 2000 else None,
@@ -85,9 +86,9 @@ def write_report(
             ],
             "Embedding map": _map(db, graph, ranks, runs, seed) if db else [],
             "Model scores": _scores(runs),
-            "Data quality": _quality(graph, described),
+            "Data quality": _quality(graph, properties),
             "Statistics": _statistics(stats),
-            "Schema": _schema(graph, described),
+            "Schema": _schema(graph, properties),
         }
         figures = {
             "nodes": graph.node_count,
@@ -96,7 +97,7 @@ def write_report(
             "relationship types": len(graph.type_names),
             "communities": len(groups),
         }
-        sources = [Path(each["source"]).name for each in described.get("sources", [])]
+        sources = [Path(each.source).name for each in read_origins(db)] if db else []
         subtitle = ", ".join(
             [*list(dict.fromkeys(sources))[:5], f"written by kgx on {datetime.date.today()}"]
         )
@@ -158,7 +159,7 @@ def _scores(runs: Sequence[RunRecord]) -> list[Part]:
     return parts
 
 
-def _quality(graph: Graph, described: Mapping[str, Sequence[Mapping[str, object]]]) -> list[Part]:
+def _quality(graph: Graph, properties: Sequence[Row]) -> list[Part]:
     def examples(rows: NDArray[np.integer]) -> list[str]:
         return graph.node_table(rows[:3])["name"].to_list()
 
@@ -173,12 +174,8 @@ def _quality(graph: Graph, described: Mapping[str, Sequence[Mapping[str, object]
         "Repeated relationships": graph.sources[links.is_duplicated().to_numpy()],
     }
     rows = [(name, len(found), examples(found)) for name, found in checks.items()]
-    mixed = [
-        str(each["name"])
-        for each in described.get("properties", [])
-        if str(each["values"]).startswith("mixed")
-    ]
-    rows += [("Properties of mixed types", len(mixed), mixed[:3])] * bool(described)
+    mixed = [str(each["name"]) for each in properties if str(each["values"]).startswith("mixed")]
+    rows += [("Properties of mixed types", len(mixed), mixed[:3])] * bool(properties)
     table = pl.DataFrame(
         rows, {"check": pl.String, "count": pl.Int64, "such as": pl.List(pl.String)}, orient="row"
     )
@@ -205,7 +202,7 @@ def _statistics(stats: Result) -> list[Part]:
     ]
 
 
-def _schema(graph: Graph, described: Mapping[str, Sequence[Mapping[str, object]]]) -> list[Part]:
+def _schema(graph: Graph, properties: Sequence[Row]) -> list[Part]:
     def counted(values: pl.Series) -> pl.DataFrame:
         return values.drop_nulls().value_counts().sort("count", values.name, descending=[True, False])
 
@@ -224,7 +221,7 @@ def _schema(graph: Graph, described: Mapping[str, Sequence[Mapping[str, object]]
         Part("Labels", table=counted(labels.filter(labels != "Resource"))),
         Part("Relationship types", table=usual.sort("count", "type", descending=[True, False])),
     ]
-    if properties := described.get("properties"):
+    if properties:
         parts.append(
             Part(
                 "Properties in the database",

@@ -26,43 +26,58 @@ RETURN name, valueType({0}[name]), count(*)
 _COLUMNS = {"kind": pl.String, "name": pl.String, "count": pl.Int64, "values": pl.String, "iri": pl.String}
 
 
-@with_options
-def schema(db: Connection) -> Summary:
-    """List the labels, relationship types and properties with their IRIs and counts, the sources, and kgx's results."""
-    name_map = read_name_map(db)
-    ranges = id_ranges(db, None)
+Row = dict[str, Any]
 
-    def tally(query: str) -> dict[str, Counter[str]]:
+
+class Census:
+    """Counts what a database holds, in one range of node ids at a time."""
+
+    def __init__(self, db: Connection) -> None:
+        self._db, self._ranges = db, id_ranges(db, None)
+        self.name_map = read_name_map(db)
+
+    def nodes(self) -> int:
+        return sum(self._db.fetch(f"{_NODES} RETURN count(*)", **ids)[0][0] for ids in self._ranges)
+
+    def node_properties(self) -> list[Row]:
+        return self.rows("property", f"{_NODES} {_VALUE_TYPES.format('n')}")
+
+    def rows(self, kind: str, query: str) -> list[Row]:
+        """Sum a query that returns names, types of values and counts. The commonest name comes first."""
         counts: dict[str, Counter[str]] = defaultdict(Counter)
-        for ids in ranges:
-            for name, value_type, count in db.fetch(query, **ids):
+        for ids in self._ranges:
+            for name, value_type, count in self._db.fetch(query, **ids):
                 counts[name][value_type.replace(" NOT NULL", "").lower()] += count
-        return counts
-
-    def rows(kind: str, query: str) -> list[dict[str, Any]]:
+        iris = self.name_map.iris
         described = [
             {
                 "kind": kind,
                 "name": name,
                 "count": types.total(),
                 "values": _value_types(types),
-                "iri": name_map.iris.get(name) or name_map.iris.get(name.removesuffix(ALL)),
+                "iri": iris.get(name) or iris.get(name.removesuffix(ALL)),
             }
-            for name, types in tally(query).items()
+            for name, types in counts.items()
             if not is_own_label(name)
         ]
         return sorted(described, key=lambda row: (-row["count"], row["name"]))
 
+
+@with_options
+def schema(db: Connection) -> Summary:
+    """List the labels, relationship types and properties with their IRIs and counts, the sources, and kgx's results."""
+    census = Census(db)
+    rows = census.rows
     parts = {
         "labels": rows("label", f"{_NODES} UNWIND labels(n) AS name RETURN name, '', count(*)"),
         "types": rows("type", f"{_LINKS} RETURN type(r), '', count(*)"),
-        "properties": rows("property", f"{_NODES} {_VALUE_TYPES.format('n')}"),
+        "properties": census.node_properties(),
         "relationship_properties": rows("relationship property", f"{_LINKS} {_VALUE_TYPES.format('r')}"),
     }
     figures = {
-        "nodes": sum(db.fetch(f"{_NODES} RETURN count(*)", **ids)[0][0] for ids in ranges),
+        "nodes": census.nodes(),
         "relationships": sum(row["count"] for row in parts["types"]),
-        "language": name_map.language,
+        "language": census.name_map.language,
     }
     records = {
         "sources": [

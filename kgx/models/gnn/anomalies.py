@@ -24,8 +24,8 @@ from kgx.models.gnn.model import NetworkModel
 from kgx.models.gnn.network import Learning
 from kgx.models.gnn.pairs import separation
 from kgx.models.gnn.predictor import Predictor, Scope
-from kgx.models.gnn.runs import check_score
 from kgx.models.gnn.unsupervised import train_unsupervised
+from kgx.models.runs import check_score
 from kgx.models.saving import Saved
 from kgx.models.training import Schedule, choose_device, fit, learning_curve
 

@@ -77,7 +77,7 @@ def rgcn(
             "The options about targets and features need --target. Link prediction uses neither."
         )
     recipe = _link_recipe(graph, training)
-    check_divides(training.dim or recipe.dim, "block_size", block_size or 1)
+    check_divides(recipe.with_options(training).dim, "block_size", block_size or 1)
     if graph.relationship_count > _MOST_TRIPLES:
         neighbours = neighbours or _SAMPLED_NEIGHBOURS
     dropout = _LINK_DROPOUT if dropout is None else dropout
@@ -91,9 +91,7 @@ def _link_recipe(graph: Graph, training: Training) -> Recipe:
     recipe = replace(
         _LINKS, epochs=round(epochs), penalty=0.06 * min(1, math.sqrt(graph.node_count / 10_000))
     )
-    if training.preset == "best":
-        return replace(recipe, dim=2 * recipe.dim, epochs=round(2 * epochs))
-    return recipe
+    return replace(recipe, members=4) if training.preset == "best" else recipe
 
 
 def _for_nodes(training: Training) -> Learning:

@@ -22,8 +22,8 @@ from kgx.models.gnn.network import Design, Learning
 from kgx.models.gnn.outcomes import Outcome
 from kgx.models.gnn.predictor import Predictor, Scope
 from kgx.models.gnn.problem import Problem, pose, without_types
-from kgx.models.gnn.runs import MOST_STEPS, MOST_VALIDATED, check_score, run_figures
 from kgx.models.gnn.targets import Target
+from kgx.models.runs import MOST_STEPS, MOST_VALIDATED, check_score, run_figures
 from kgx.models.training import choose_device, fit, learning_curve
 
 _PARTS = {"train": TRAIN, "valid": VALID, "test": TEST}

@@ -22,8 +22,8 @@ from kgx.models.gnn.model import NetworkModel
 from kgx.models.gnn.network import Design, Learning, Network
 from kgx.models.gnn.pairs import Unlinked, link_loss, pairs_of, products, roc_auc, separation, split_links
 from kgx.models.gnn.predictor import Predictor, Scope
-from kgx.models.gnn.runs import MOST_STEPS, MOST_VALIDATED, check_score, run_figures
 from kgx.models.kge.triples import Triples, triples_of
+from kgx.models.runs import MOST_STEPS, MOST_VALIDATED, check_score, run_figures
 from kgx.models.training import choose_device, fit, learning_curve
 
 _WHOLE_BATCH, _SAMPLED_BATCH = 32_768, 1024

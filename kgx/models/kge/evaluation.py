@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgx.core import progress
-from kgx.core.errors import KgxError, listing
+from kgx.core.errors import listing
 from kgx.core.graph import Graph
 from kgx.models.kge.classification import classification_metrics, corrupted, fit_thresholds
 from kgx.models.kge.embedding import Embedding
@@ -34,7 +34,7 @@ def judge(
     seen[split.train[:, ::2]] = True
     figures: dict[str, Any] = {
         "metrics": metrics_of(ranks),
-        "baseline": metrics_of(baseline),
+        "baseline": {"name": "frequency", **metrics_of(baseline)},
         "unseen_test_triples": int(np.sum(~seen[test[:, 0]] | ~seen[test[:, 2]])),
         "per_relation": by_relation(test, ranks, baseline, graph.type_names).to_dicts(),
     }
@@ -65,16 +65,3 @@ def warn_of_leaks(graph: Graph, split: Split) -> int:
             f"score: {listing(causes, 3)}."
         )
     return count
-
-
-def check_score(score: float, baseline: float, least: float | None) -> None:
-    if least is not None and score < least:
-        raise KgxError(
-            f"The test MRR is {score:.3f}, below --min-score {least:g}, so nothing was written. "
-            f"The frequency baseline scores {baseline:.3f}."
-        )
-    if score <= baseline:
-        progress.warn(
-            f"The model predicts links no better than counting does (MRR {score:.3f} against {baseline:.3f}). "
-            "The graph may be too sparse."
-        )

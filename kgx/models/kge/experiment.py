@@ -18,13 +18,14 @@ from kgx.core.graph import TRAIN, Graph
 from kgx.models.checkpoints import History
 from kgx.models.kge.classification import read_false_triples
 from kgx.models.kge.embedding import Embedding
-from kgx.models.kge.evaluation import check_score, judge, warn_of_leaks
+from kgx.models.kge.evaluation import judge, warn_of_leaks
 from kgx.models.kge.learner import LinkLearner, MakeEncoder, new_learner
 from kgx.models.kge.ranking import Exam
 from kgx.models.kge.recipes import Recipe, Training
 from kgx.models.kge.scorers import Scorer
 from kgx.models.kge.splits import Split, facts_of, hold_out
 from kgx.models.kge.triples import Size, Triples, added_nodes
+from kgx.models.runs import check_score
 from kgx.models.training import Learner, Schedule, check_memory, choose_device, fit
 
 _MOST_VALIDATED = 3000
@@ -125,7 +126,7 @@ class Experiment:
         thresholds = None
         if self.scored:
             summary, thresholds = judge(self._graph, embedding, self.split, self._false, self.seed)
-            check_score(summary["metrics"]["mrr"], summary["baseline"]["mrr"], self._training.min_score)
+            check_score(summary, self._training.min_score)
             summary["leaked_test_triples"] = self._leaked
         size = embedding.size
         summary |= {"entities": size.entities, "relations": size.relations, "triples": self.split.counts()}

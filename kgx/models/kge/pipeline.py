@@ -43,7 +43,7 @@ def train_links(
     with training_together(members[0].learner.entities):
         history = members[0].train(earlier, training.checkpoint)
         for number in range(1, experiment.recipe.members):
-            members.append(Member(experiment, number))
+            members.append(Member(experiment, number, make_encoder))
             members[-1].train(None, training.checkpoint)
         trained = time.perf_counter()
         embedding = joined([each.learner.embedding() for each in members])

@@ -12,11 +12,11 @@ from kgx.core.errors import KgxError, UsageError
 from kgx.core.graph import Graph
 from kgx.core.options import DEFAULT_SEED, Bounds, Count, Probability, Seed
 from kgx.core.results import Chart
-from kgx.models.gnn.runs import check_score
 from kgx.models.recommend.interactions import Interactions
 from kgx.models.recommend.model import Recommender
 from kgx.models.recommend.rankers import FactorRatings, Ranker, Rater
 from kgx.models.recommend.ranking import ranking_metrics, rating_metrics
+from kgx.models.runs import check_score
 
 Setting = TypeVar("Setting")
 

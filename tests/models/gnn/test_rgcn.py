@@ -38,6 +38,14 @@ def test_it_predicts_links_better_than_counting_and_answers_once_saved(options, 
     assert answers.equals(model.predict(head=head, relation=relation).table) and answers["known"].any()
 
 
+def test_the_best_preset_joins_members_that_each_pass_messages(monkeypatch):
+    encoders = []
+    use = RelationalEncoder.use
+    monkeypatch.setattr(RelationalEncoder, "use", lambda *given: (encoders.append(given[0]), use(*given)))
+    model = kgx.train("rgcn", films(), preset="best", epochs=1)
+    assert len(set(encoders)) == 4 and model.summary["dim"] == 512
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -1,4 +1,4 @@
-"""What the runs of networks and recommenders share: their limits, their figures and the check of their score."""
+"""What the runs of models share: their limits, their figures and the check of their score."""
 
 import time
 from typing import TYPE_CHECKING, Any

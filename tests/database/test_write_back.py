@@ -162,16 +162,17 @@ def test_vectors_get_an_index_for_each_label_which_follows_their_size(tenants):
     assert np.array_equal(tenants.graph().relationship_properties["v"].to_list(), matrix)
 
 
-def test_a_node_locked_by_an_application_delays_only_itself(tenants, monkeypatch):
+def test_a_node_locked_by_an_application_does_not_hold_up_the_nodes_before_it(tenants, monkeypatch):
     monkeypatch.setattr(batches, "_SECONDS", 0.5)
     result = kgx.pagerank(tenants.graph(labels="A"))
     with tenants.session() as session, session.begin_transaction() as application:
-        application.run("MATCH (n {name: 'A4'}) SET n.name = 'A4'").consume()
+        lock_last = "MATCH (n:A) WITH n ORDER BY id(n) DESC LIMIT 1 SET n.name = n.name RETURN n.name"
+        locked = application.run(lock_last).single()[0]
         writer = threading.Thread(target=tenants.write, args=(result, "rank"))
         writer.start()
         while len(stored(tenants, "rank")) < 3 and writer.is_alive():
             writer.join(0.1)
-        assert "A4" not in stored(tenants, "rank")
+        assert writer.is_alive() and locked not in stored(tenants, "rank")
         application.commit()
     writer.join()
     assert len(stored(tenants, "rank")) == 5

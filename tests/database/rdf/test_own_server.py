@@ -54,7 +54,7 @@ def own(imported, monkeypatch):
     monkeypatch.setattr("kgx.database.connection.RETRY_SECONDS", 0.0)
     with Connection(imported[0]) as database:
         with database.session() as session:
-            session.run("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS OF 200 ROWS").consume()
+            session.run("MATCH (n) CALL (n) { DETACH DELETE n } IN TRANSACTIONS OF 20 ROWS").consume()
         yield database
 
 

@@ -57,6 +57,8 @@ def main() -> int:
     if not DATA.is_dir():
         parser.error(f"{DATA} does not exist. Set KGX_BENCHMARK_DATA to the folder of the data sets.")
     os.environ.setdefault("KGX_QUIET", "1")
+    # As after `pip install`, each module is compiled once, and not at every start.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     if len(chosen.names) == 1:
         run(chosen.names[0], chosen.slow, chosen.write)
         return 0

@@ -70,6 +70,15 @@ RETURN collect([i, {LINK_PROPERTIES}, []])
 """
 _UPDATE = "UNWIND $rows AS row MATCH ()-[r]->() WHERE id(r) = row[0] SET r += row[1]"
 _DELETE = "UNWIND $rows AS row MATCH ()-[r]->() WHERE id(r) = row[0] AND r.kgx_origins IS NOT NULL DELETE r"
+# For links that had no properties. It looks again under the lock, and returns those that have gained one.
+_DELETE_BARE = """
+UNWIND $ids AS i
+MATCH ()-[r]->() WHERE id(r) = i AND r.kgx_origins IS NOT NULL
+SET r.kgx_origins = r.kgx_origins
+WITH i, r, all(key IN keys(r) WHERE key STARTS WITH 'kgx_' OR key IN $hidden) AS is_bare
+DELETE CASE WHEN is_bare THEN r END
+RETURN collect(CASE WHEN NOT is_bare THEN i END)
+"""
 
 
 def write_links(change: Change, spool: Spool, ids: NodeIds, progress: Task) -> None:
@@ -168,13 +177,22 @@ def _update(change: Change, links: pl.DataFrame, literals: pl.DataFrame) -> None
     moved = links.filter(~is_gone, pl.col("origins_after").ne_missing(pl.col("origins")))
     for link, origins in moved.select("id", "origins_after").iter_rows():
         updates.setdefault(link, Rewrite([link, {}], {})).row[1][ORIGINS] = _stored_origins(origins)
-    gone = links.filter(is_gone)["id"].to_list()
-    edited = rewrite(
-        change, _LOCK, _DELETE, [Rewrite([link], seen.get(link, {}), is_whole=True) for link in gone]
-    )
-    edited |= update_links(change, [updates[link] for link in updates.keys() - set(gone)])
+    gone = links.filter(is_gone)["id"]
+    is_read = gone.is_in(detailed.implode())
+    whole = {link: Rewrite([link], seen[link], is_whole=True) for link in gone.filter(is_read)}
+    edited = _delete_bare(change, gone.filter(~is_read).sort())
+    edited |= rewrite(change, _LOCK, _DELETE, [*whole.values()])
+    edited |= update_links(change, [updates[link] for link in updates.keys() - whole.keys()])
     if edited:
         _update(change, links.filter(pl.col("id").is_in(edited)).with_columns(has_properties=True), literals)
+
+
+def _delete_bare(change: Change, ids: pl.Series) -> set[int]:
+    def parameters(start: int, stop: int) -> dict[str, Any]:
+        return {"ids": ids[start:stop].to_list(), "hidden": list(change.name_map.results)}
+
+    answers = change.write_rows(_DELETE_BARE, len(ids), parameters, READ_ROWS)
+    return {link for _, answer in answers for link in answer[0][0]}
 
 
 def link_rewrite(link: int, update: Update) -> Rewrite:

@@ -81,7 +81,7 @@ def test_a_full_scratch_disk_stops_a_load_that_is_finished_later(db, tmp_path, m
 def test_an_edit_made_while_a_reload_works_out_its_change_wins(db, tmp_path, monkeypatch):
     table = tmp_path / "edges.csv"
     table.write_text("source,target,weight\nx,y,1\ny,z,1\n")
-    file = write(tmp_path, "a.ttl", ":a :v 1 ; :w 1 ; :p :b {| :r 1 |} ; :q :c . :b :v 1 .")
+    file = write(tmp_path, "a.ttl", ":a :v 1 ; :w 1 ; :p :b {| :r 1 |} ; :q :c {| :s 1 |} . :b :v 1 .")
     load(db, file, table)
     edits = {
         "v": "MATCH (n {w: 1}) SET n.v = 7",
@@ -111,17 +111,28 @@ def test_an_edit_made_while_a_reload_works_out_its_change_wins(db, tmp_path, mon
     )
 
 
+def delete_during(edit, db, source):
+    """The edit commits only once the delete waits for its lock."""
+    with ThreadPoolExecutor(1) as pool:
+        with db.session() as session, session.begin_transaction() as editing:
+            editing.run(edit, b=EX + "b").consume()
+            deleting = pool.submit(delete, db, source)
+            while not (deleting.done() or db.fetch("SHOW TRANSACTIONS WHERE status STARTS WITH 'Blocked'")):
+                time.sleep(0.02)
+        return deleting.result()
+
+
 def test_a_node_that_is_edited_while_a_delete_waits_for_its_lock_stays(db, tmp_path):
     load(db, write(tmp_path, "a.ttl", ":a :p :b ."))
     db.execute("MATCH ()-[r]->() DELETE r")
-    with ThreadPoolExecutor(1) as pool:
-        with db.session() as session, session.begin_transaction() as editing:
-            editing.run("MATCH (n:Resource {uri: $uri}) SET n.note = 'mine'", uri=EX + "b").consume()
-            deleting = pool.submit(delete, db, tmp_path)
-            while not (deleting.done() or db.fetch("SHOW TRANSACTIONS WHERE status STARTS WITH 'Blocked'")):
-                time.sleep(0.02)
-        assert deleting.result().nodes_removed == 1
+    assert delete_during("MATCH (n:Resource {uri: $b}) SET n.note = 'mine'", db, tmp_path).nodes_removed == 1
     assert exported(db, tmp_path) == stated(':b :note "mine" .')
+
+
+def test_a_link_that_is_edited_while_a_delete_waits_for_its_lock_stays(db, tmp_path):
+    load(db, write(tmp_path, "a.ttl", ":a :p :b, :c ."))
+    assert delete_during("MATCH ()-[r]->({uri: $b}) SET r.note = 'mine'", db, tmp_path).nodes_removed == 1
+    assert exported(db, tmp_path) == stated(':a :p :b {| :note "mine" |} .')
 
 
 def test_a_reload_or_delete_can_be_interrupted_at_any_write(db, tmp_path, monkeypatch):

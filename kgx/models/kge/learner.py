@@ -117,7 +117,8 @@ class LinkLearner:
         pass_back(*formula, contrast.query_gradients, of_entities, of_operands.numpy())
         for rows, gradients in contrast.row_gradients(of_entities):
             table.update(rows, torch.from_numpy(gradients), table.rate * pace)
-        operands.backward(of_operands)
+        # Given a gradient, `backward` would import SymPy, which takes longer than a small graph's training.
+        operands.flatten().dot(of_operands.flatten()).backward()
         self.relations.step(pace)
         return torch.tensor(contrast.loss)
 

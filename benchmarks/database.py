@@ -15,8 +15,9 @@ from benchmarks.graphs import read_pairs
 from benchmarks.harness import DATA, Comparison, benchmark, timed
 from benchmarks.servers import fresh_database
 from kgx.core.graph import Graph
-from kgx.core.parallel import spans, thread_count
+from kgx.core.parallel import map_threads, spans, thread_count
 from kgx.core.results import NodeValues, Vectors
+from kgx.database.parameters import LongList
 from kgx.workflows.database import Database
 
 CORES = min(thread_count(), 4)
@@ -69,7 +70,7 @@ def _projection(db: Database) -> Iterator[Comparison]:
         db.fetch("MATCH (n:Resource) RETURN id(n), n.uri")
 
     seconds, graph = timed(db.graph, repeat=ROUNDS)
-    job = f"Project {graph.relationship_count / 1e6:.1f}M relationships, with keys and names"
+    job = f"Project {graph.relationship_count / 1e6:.1f}M relationships, with keys"
     yield Comparison(job, "GDS, Cypher projection", seconds, timed(by_cypher, repeat=ROUNDS)[0], 2)
     yield Comparison(job, "rows from the driver", seconds, timed(as_rows)[0], 30)
 
@@ -107,11 +108,28 @@ def _write_back(db: Database) -> Iterator[Comparison | dict[str, str]]:
                 rows=batch.to_dicts(),
             )
 
+    stored = graph.nodes.sort("id").select("id", "key")
+
+    def by_id(batch: pl.DataFrame) -> None:
+        db.execute(
+            "UNWIND range(0, size($id) - 1) AS i MATCH (n) WHERE id(n) = $id[i] AND n.uri = $key[i] "
+            "SET n.theirs = $value[i]",
+            **{column.name: LongList(column.to_list()) for column in batch},
+        )
+
+    def by_hand() -> float:
+        batches = stored.with_columns(value=random.random(len(stored))).iter_slices(20_000)
+        return timed(lambda: list(map_threads(by_id, list(batches), threads=2)))[0]
+
     remove = partial(_remove_theirs, db)
-    rounds = [(_write_twice(partial(ours, False), drop), _write_twice(by_gds, remove)) for _ in range(ROUNDS)]
-    seconds, peer_seconds = np.min(rounds, axis=0).tolist()
-    for job, mine, theirs in zip(CASES, seconds, peer_seconds, strict=True):
-        yield Comparison(job, "GDS", mine, theirs, 1)
+    sides = (partial(ours, False), drop), (by_gds, remove), (by_hand, remove)
+    rounds = [[_write_twice(*side) for side in sides] for _ in range(ROUNDS)]
+    seconds, *others = np.min(rounds, axis=0).tolist()
+    for peer, target, peer_seconds in zip(
+        ("GDS", "lists matched by id and uri"), (1, None), others, strict=True
+    ):
+        for job, mine, theirs in zip(CASES, seconds, peer_seconds, strict=True):
+            yield Comparison(job, peer, mine, theirs, target)
     for job, mine, theirs in zip(
         CASES, seconds, _write_twice(lambda: timed(as_maps)[0], remove), strict=True
     ):

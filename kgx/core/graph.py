@@ -235,13 +235,16 @@ class Graph:
         if self.weights is not None or self.split is not None or 2 * node_bits + type_bits > 63:
             return self._with_relationships(_sort_order(columns, self.weights))
         # Sorting packed values is ten times as fast as finding their order, which only properties need.
-        packed = (self.sources.astype(np.int64) << type_bits | self.types) << node_bits | self.targets
+        packed = self.sources.astype(np.int64)
+        for bits, column in ((type_bits, self.types), (node_bits, self.targets)):
+            packed <<= bits
+            packed |= column
         packed.sort()
         return replace(
             self,
-            sources=(packed >> node_bits + type_bits).astype(np.int32),
-            types=(packed >> node_bits & (1 << type_bits) - 1).astype(np.int32),
-            targets=(packed & (1 << node_bits) - 1).astype(np.int32),
+            targets=_pop_bits(packed, node_bits),
+            types=_pop_bits(packed, type_bits),
+            sources=_pop_bits(packed, node_bits),
             relationship_properties=self.relationship_properties.take(
                 cache(lambda: _sort_order(columns, None))
             ),
@@ -353,6 +356,14 @@ class Graph:
 def _convert() -> Any:
     # That module imports this one.
     return import_module("kgx.core.convert")
+
+
+def _pop_bits(packed: NDArray[np.int64], bits: int) -> Indices:
+    """Take the lowest bits off each number, without a copy of them all."""
+    lowest = packed.astype(np.int32)
+    lowest &= (1 << bits) - 1
+    packed >>= bits
+    return lowest
 
 
 def _key_order(keys: pl.Series, likely: NDArray[np.integer] | None) -> NDArray[np.integer]:

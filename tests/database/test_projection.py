@@ -1,10 +1,11 @@
 import datetime
 
+import polars as pl
 import pytest
 
 import kgx
 from kgx.database.connection import OutOfMemoryError
-from kgx.database.projection import scan, uri_index
+from kgx.database.projection import identity, nodes, scan, uri_index
 
 SHOP = """
 CREATE (ada:Person {id: 1, name: 'Ada', born: date('1990-01-02'), tags: ['a', 'b']}), (bo:Person {id: 2, name: 'Bo'}),
@@ -110,6 +111,28 @@ def test_a_graph_is_the_same_read_in_small_spans_through_the_index_or_as_rows(db
     monkeypatch.setattr(uri_index, "SPAN", 100)
     assert [db.graph(**each) for each in selections] == expected
     assert sum("$after" in text for text in asked) > len(selections)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "RETURN 1",
+        "CREATE ()",
+        "CREATE (:Resource), (:Resource {uri: 7})",
+        "MATCH (n {uri: 'a'}) SET n:Film",
+        "MATCH (n {uri: 'a'}) SET n:KgxTriple CREATE ()",
+    ],
+)
+def test_a_list_of_links_is_read_from_the_index_as_from_its_nodes(db, edit, monkeypatch):
+    db.load(pl.DataFrame({"head": ["b", "a", "c"], "relation": "to", "tail": ["a", "c", "d"]}))
+    db.execute(edit)
+    # The run's database has held names.
+    monkeypatch.setattr(nodes, "title_expression", lambda _: identity.UNTITLED)
+    expected = db.graph()
+    monkeypatch.setattr(nodes, "index_serves", lambda *_: True)
+    graph = db.graph()
+    assert graph == expected and graph.nodes.equals(expected.nodes)
+    assert nodes._are_bare(db) == (edit == "RETURN 1" or "uri: 7" in edit)
 
 
 def test_a_graph_spanning_several_queries_is_whole(db):

@@ -16,13 +16,15 @@ from kgx.database.projection.identity import (
     UNTITLED,
     Identity,
     is_data_label,
+    is_own_label,
     keys_from_checks,
     title_expression,
 )
 from kgx.database.projection.scan import Ids, as_ids, joined_ids, node_ids, rows_of, scan
-from kgx.database.projection.uri_index import index_serves, indexed_uris
-from kgx.database.results.records import read_runs, written_names
+from kgx.database.projection.uri_index import index_serves, indexed_uris, resource_count
+from kgx.database.results.records import database_size, read_runs, written_names
 from kgx.database.values import property_column
+from kgx.sources.mapping.keys import RESOURCE, STRUCTURAL_LABELS
 
 # A property may be a long vector.
 _PROPERTY_SPAN = 5_000
@@ -50,6 +52,15 @@ def read_nodes(
 def _with_indexed_checks(
     db: Connection, ids: Ids, identity: Identity, exclude_labels: Sequence[str]
 ) -> pl.DataFrame:
+    if not exclude_labels and _are_bare(db):
+        indexed = indexed_uris(db)
+        # A Resource without a `uri` is not in the index.
+        if len(indexed) == resource_count(db):
+            places = rows_of(ids, indexed["id"].to_numpy())
+            places = places[places >= 0]
+            return indexed[places].select(
+                "id", check="uri", title=pl.lit(None, pl.String), labels=pl.lit([RESOURCE]), place=places
+            )
     with ThreadPoolExecutor(1) as pool:
         reading = pool.submit(indexed_uris, db)
         nodes, indexed = _scanned(db, ids, None, exclude_labels), reading.result()
@@ -59,6 +70,15 @@ def _with_indexed_checks(
         return nodes
     rest = _scanned(db, others.to_numpy(), identity, exclude_labels)
     return pl.concat([nodes.filter(places >= 0), rest], how="diagonal").sort("id")
+
+
+def _are_bare(db: Connection) -> bool:
+    """Whether the user's nodes have no names and no label but Resource, as after loading a list of links."""
+    labels = {label for (label,) in db.fetch("CALL db.labels()")}
+    on_resources = {label for label in labels if label in STRUCTURAL_LABELS or not is_own_label(label)}
+    if on_resources != {RESOURCE} or title_expression(db) != UNTITLED:
+        return False
+    return database_size(db, [])[0] == resource_count(db)
 
 
 def _scanned(

@@ -19,7 +19,11 @@ def index_serves(db: Connection, count: int) -> bool:
     )
     if count < _FEWEST_NODES or not db.fetch(online):
         return False
-    return bool(count / 2 <= db.fetch("MATCH (n:Resource) RETURN count(n)")[0][0] <= 2 * count)
+    return count / 2 <= resource_count(db) <= 2 * count
+
+
+def resource_count(db: Connection) -> int:
+    return int(db.fetch("MATCH (n:Resource) RETURN count(n)")[0][0])
 
 
 def indexed_uris(db: Connection) -> pl.DataFrame:

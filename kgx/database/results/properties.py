@@ -11,7 +11,7 @@ from kgx.database.connection import Connection, Transaction
 from kgx.database.lease import Lease
 from kgx.database.parameters import LongList
 from kgx.database.projection.identity import Identity, property_names
-from kgx.database.projection.scan import matching_ids
+from kgx.database.projection.scan import matching_ids, rows_of
 from kgx.database.quoting import quote
 from kgx.database.results.batches import ROWS_AT_ONCE, Rows, in_batches, require_unchanged
 from kgx.database.results.records import Holder, Ids
@@ -44,7 +44,9 @@ class Assignment:
         cls, holder: Holder, identity: Identity, places: pl.DataFrame, values: pl.DataFrame
     ) -> "Assignment":
         """Leave out what has no id. Writing in the order of ids keeps the store's pages warm."""
-        rows = places["id"].arg_sort(nulls_last=True).head(places["id"].count())
+        ids = places["id"].fill_null(-1).to_numpy()
+        # Sorting the ids and looking them up is four times as fast as finding their order.
+        rows = rows_of(np.sort(ids[ids >= 0]), ids)
         return cls(holder, identity, places.select("id", "check")[rows], values[rows])
 
     @property

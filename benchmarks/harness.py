@@ -19,6 +19,12 @@ Returned = TypeVar("Returned")
 DATA = Path(os.environ.get("KGX_BENCHMARK_DATA") or Path(__file__).parents[2] / "shared" / "data")
 # Peers' environments and jars, and generated inputs.
 PEERS = Path(__file__).parent / ".peers"
+# A process starts with its parent's peak of memory as its own, so a small one stands between.
+_REPORT_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print("\\n", resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -94,12 +100,7 @@ def timed(work: Callable[[], Returned], *, repeat: int = 1, warm: bool = False) 
 def run_measured(*arguments: object) -> tuple[float, float, str]:
     """Run Python with these arguments, and return its seconds, its peak memory in GB and its output."""
     started = time.perf_counter()
-    with subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True
-    ) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{arguments} failed")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - started, peak_bytes / 1e9, output
+    command = [sys.executable, "-c", _REPORT_PEAK, sys.executable, *map(str, arguments)]
+    *lines, peak = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
+    peak_bytes = int(peak) * (1 if sys.platform == "darwin" else 1024)
+    return time.perf_counter() - started, peak_bytes / 1e9, "\n".join(lines)

@@ -148,15 +148,15 @@ def recipe_for(name: str, graph: Graph, training: Training) -> Recipe:
 
 def _best(name: str, recipe: Recipe, entities: int, strength: float) -> Recipe:
     """Several members where a model's vectors can be joined, and else longer vectors."""
-    penalty = recipe.penalty * _within((entities / 2500) ** 0.25, 1, 1.5)
+    # A large graph needs more of a penalty. DistMult's is high already, unless the graph is also sparse.
+    penalty = recipe.penalty * _within(strength if name == "distmult" else (entities / 2500) ** 0.25, 1, 1.5)
     recipe = replace(recipe, penalty=penalty, draws=32 if penalty else 16, by_row=False)
     if name not in _JOINABLE:
         return replace(recipe, dim=2 * recipe.dim, negatives=2 * recipe.negatives)
     if name == "rotate":
-        recipe = replace(
-            recipe, learning_rate=recipe.learning_rate / 2, relation_rate=2 * recipe.relation_rate
-        )
-        recipe = replace(recipe, penalty=3e-4 * strength, negatives=512)
+        # A sparse graph, whose strength is above 1, does better at a lower rate.
+        rate = 0.2 / math.sqrt(max(1, strength))
+        recipe = replace(recipe, learning_rate=rate, relation_rate=6, penalty=3e-4 * strength, negatives=512)
     return replace(recipe, members=4)
 
 

@@ -13,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from kgx.core.names import NameIndex, display_names, term_name
+from kgx.core.ordering import inverse, key_order, pop_bits, sort_order
 from kgx.core.parallel import spans
 from kgx.core.properties import Properties
 from kgx.core.selection import Selection
@@ -215,15 +216,15 @@ class Graph:
 
         A `likely_order` of the nodes is checked, and saves sorting their keys if it is right.
         """
-        node_order = _key_order(self.keys, likely_order)
+        node_order = key_order(self.keys, likely_order)
         type_order = sorted(np.flatnonzero(np.bincount(self.types)), key=self.type_names.__getitem__)
-        rows = _inverse(node_order, self.node_count)
+        rows = inverse(node_order, self.node_count)
         renumbered = replace(
             self,
             nodes=self.nodes[node_order],
             node_properties=self.node_properties.take(node_order),
             sources=rows[self.sources],
-            types=_inverse(np.array(type_order, np.int32), len(self.type_names))[self.types],
+            types=inverse(np.array(type_order, np.int32), len(self.type_names))[self.types],
             targets=rows[self.targets],
             type_names=tuple(self.type_names[each] for each in type_order),
         )
@@ -233,7 +234,7 @@ class Graph:
         node_bits, type_bits = self.node_count.bit_length(), len(self.type_names).bit_length()
         columns = [self.sources, self.types, self.targets]
         if self.weights is not None or self.split is not None or 2 * node_bits + type_bits > 63:
-            return self._with_relationships(_sort_order(columns, self.weights))
+            return self._with_relationships(sort_order(columns, self.weights))
         # Sorting packed values is ten times as fast as finding their order, which only properties need.
         packed = self.sources.astype(np.int64)
         for bits, column in ((type_bits, self.types), (node_bits, self.targets)):
@@ -242,11 +243,11 @@ class Graph:
         packed.sort()
         return replace(
             self,
-            targets=_pop_bits(packed, node_bits),
-            types=_pop_bits(packed, type_bits),
-            sources=_pop_bits(packed, node_bits),
+            targets=pop_bits(packed, node_bits),
+            types=pop_bits(packed, type_bits),
+            sources=pop_bits(packed, node_bits),
             relationship_properties=self.relationship_properties.take(
-                cache(lambda: _sort_order(columns, None))
+                cache(lambda: sort_order(columns, None))
             ),
         )
 
@@ -271,14 +272,14 @@ class Graph:
             np.flatnonzero(inside if relationships is None else inside & relationships)
         )
         node_rows, type_rows = np.flatnonzero(nodes), np.flatnonzero(np.bincount(kept.types))
-        rows = _inverse(node_rows, self.node_count)
+        rows = inverse(node_rows, self.node_count)
         return replace(
             kept,
             nodes=self.nodes[node_rows],
             node_properties=self.node_properties.take(node_rows),
             sources=rows[kept.sources],
             targets=rows[kept.targets],
-            types=_inverse(type_rows, len(self.type_names))[kept.types],
+            types=inverse(type_rows, len(self.type_names))[kept.types],
             type_names=tuple(self.type_names[each] for each in type_rows),
         )
 
@@ -358,19 +359,6 @@ def _convert() -> Any:
     return import_module("kgx.core.convert")
 
 
-def _pop_bits(packed: NDArray[np.int64], bits: int) -> Indices:
-    """Take the lowest bits off each number, without a copy of them all."""
-    lowest = packed.astype(np.int32)
-    lowest &= (1 << bits) - 1
-    packed >>= bits
-    return lowest
-
-
-def _key_order(keys: pl.Series, likely: NDArray[np.integer] | None) -> NDArray[np.integer]:
-    likely = np.arange(len(keys)) if likely is None else likely
-    return likely if keys.gather(likely).is_sorted() else keys.cast(pl.Binary).arg_sort().to_numpy()
-
-
 def igraph_of(
     node_count: int, sources: NDArray[np.integer], targets: NDArray[np.integer], *, directed: bool
 ) -> "igraph.Graph":
@@ -388,15 +376,3 @@ def positions(values: pl.Series, among: pl.Series) -> Indices:
     table = among.to_frame("value").with_row_index("row")
     found = values.to_frame("value").join(table, on="value", how="left", maintain_order="left")["row"]
     return found.cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
-
-
-def _inverse(order: NDArray[np.integer], size: int) -> Indices:
-    rows = np.full(size, -1, np.int32)
-    rows[order] = np.arange(len(order), dtype=np.int32)
-    return rows
-
-
-def _sort_order(columns: Sequence[Indices], weights: NDArray[np.float64] | None) -> NDArray[np.integer]:
-    """The stable order of rows by several columns."""
-    table = pl.DataFrame({str(i): c for i, c in enumerate([*columns, weights]) if c is not None})
-    return table.select(pl.arg_sort_by(table.columns, maintain_order=True)).to_series().to_numpy()

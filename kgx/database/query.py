@@ -18,7 +18,7 @@ from kgx.database.connection import Connection, DatabaseError
 from kgx.database.find import element_id
 from kgx.database.library import NamedQuery, named_queries
 from kgx.database.name_map import read_iris
-from kgx.database.projection.identity import Identity, is_own_label, property_names
+from kgx.database.projection.identity import Identity, all_labels, is_own_label, property_names
 from kgx.database.projection.nodes import read_nodes
 from kgx.database.projection.project import stored_labels
 from kgx.database.projection.relationships import stored_types
@@ -82,7 +82,7 @@ def prepared(db: Connection, named: NamedQuery, given: Mapping[str, Any]) -> tup
 
 def _all_are_resources(db: Connection) -> bool:
     """Whether every node but kgx's records has the label that results are indexed by. This only reads counts."""
-    stored = [label for (label,) in db.fetch("CALL db.labels()")]
+    stored = all_labels(db)
     if RESOURCE not in stored:
         return False
     records = [label for label in stored if is_own_label(label) and label not in STRUCTURAL_LABELS]

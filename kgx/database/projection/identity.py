@@ -68,6 +68,11 @@ def property_names(db: Connection) -> set[str]:
     return {name for (name,) in db.fetch("CALL db.propertyKeys()")}
 
 
+def all_labels(db: Connection) -> list[str]:
+    """The labels in use, those of kgx's records included."""
+    return [label for (label,) in db.fetch("CALL db.labels()")]
+
+
 def title_expression(db: Connection) -> str:
     # Asking each node for a property that the database has never held is the slowest kind of miss.
     held = property_names(db)

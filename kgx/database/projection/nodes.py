@@ -15,6 +15,7 @@ from kgx.database.connection import Connection, OutOfMemoryError
 from kgx.database.projection.identity import (
     UNTITLED,
     Identity,
+    all_labels,
     is_data_label,
     is_own_label,
     keys_from_checks,
@@ -74,8 +75,9 @@ def _with_indexed_checks(
 
 def _are_bare(db: Connection) -> bool:
     """Whether the user's nodes have no names and no label but Resource, as after loading a list of links."""
-    labels = {label for (label,) in db.fetch("CALL db.labels()")}
-    on_resources = {label for label in labels if label in STRUCTURAL_LABELS or not is_own_label(label)}
+    on_resources = {
+        label for label in all_labels(db) if label in STRUCTURAL_LABELS or not is_own_label(label)
+    }
     if on_resources != {RESOURCE} or title_expression(db) != UNTITLED:
         return False
     return database_size(db, [])[0] == resource_count(db)

@@ -20,7 +20,7 @@ from kgx.core.selection import Selection
 from kgx.database.connection import Connection
 from kgx.database.name_map import read_iris
 from kgx.database.projection.by_query import query_rows
-from kgx.database.projection.identity import Identity, is_own_label
+from kgx.database.projection.identity import Identity, all_labels, is_own_label
 from kgx.database.projection.nodes import node_properties, read_nodes, uri_order, with_distinct_keys
 from kgx.database.projection.relationships import Links, RelationshipScan, stored_types
 from kgx.database.projection.scan import node_ids, rows_of
@@ -91,7 +91,7 @@ def _triple_links(db: Connection) -> pl.DataFrame:
 
 
 def stored_labels(db: Connection) -> list[str]:
-    return [label for (label,) in db.fetch("CALL db.labels()") if not is_own_label(label)]
+    return [label for label in all_labels(db) if not is_own_label(label)]
 
 
 def _with_stored_names(db: Connection, selection: Selection, iris: dict[str, str]) -> Selection:

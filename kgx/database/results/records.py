@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from kgx.core.errors import KgxError
 from kgx.core.selection import Selection
 from kgx.database.connection import Connection, Transaction
-from kgx.database.projection.identity import is_own_label
+from kgx.database.projection.identity import all_labels, is_own_label
 from kgx.database.quoting import quote
 
 FORMAT_VERSION = 1
@@ -93,7 +93,7 @@ def read_runs(db: Connection) -> list[RunRecord]:
 
 def database_size(db: Connection, runs: Iterable[RunRecord]) -> tuple[int, int]:
     """The numbers of nodes and relationships, less kgx's records and derived relationships."""
-    labels = [label for (label,) in db.fetch("CALL db.labels()") if is_own_label(label)]
+    labels = [label for label in all_labels(db) if is_own_label(label)]
     own = "".join(f" - COUNT {{ (:{quote(label)}) }}" for label in labels)
     nodes, relationships = db.fetch(f"RETURN COUNT {{ () }}{own}, COUNT {{ ()-->() }}")[0]
     return nodes, relationships - sum(run.written for run in runs if run.kind == "pairs")
